@@ -1,0 +1,178 @@
+package localdb
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/url"
+	"os"
+	"os/exec"
+	"os/user"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"syscall"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+)
+
+const (
+	superuser         = "postgres"
+	duplicateDatabase = "42P04"
+)
+
+// Postgres is a private Postgres server.
+type Postgres struct {
+	server
+	bin   string
+	args  []string
+	owner *syscall.Credential // whom it runs as; nil unless we are root
+}
+
+// StartPostgres starts a server on the data in dir, creating it (UTF8, C
+// locale) on first use. args go to the postgres command, as in "-c",
+// "fsync=off". ctx bounds only the start.
+func StartPostgres(ctx context.Context, dir string, args ...string) (*Postgres, error) {
+	initdb, err := postgresProgram.find(os.Getenv("PATH"))
+	if err != nil {
+		return nil, err
+	}
+	// The server that matches initdb is the one beside it.
+	if initdb, err = filepath.EvalSymlinks(initdb); err != nil {
+		return nil, err
+	}
+	p := &Postgres{bin: filepath.Dir(initdb), args: args, owner: unprivileged()}
+	p.server = server{
+		name: "postgres", dir: dir, command: p.prepare, ping: p.connects,
+		// Unlike SIGKILL, SIGQUIT also ends busy backends and frees shared
+		// memory. It saves nothing either: the next start recovers from the WAL.
+		stopSignal: syscall.SIGINT, crashSignal: syscall.SIGQUIT,
+	}
+	if err := p.start(ctx); err != nil {
+		return nil, err
+	}
+	return p, nil
+}
+
+// URL returns the superuser's URL for the default database.
+func (p *Postgres) URL() string { return p.databaseURL("postgres") }
+
+// CreateDatabase creates the database unless it exists, and returns its URL.
+func (p *Postgres) CreateDatabase(ctx context.Context, name string) (string, error) {
+	err := p.exec(ctx, "CREATE DATABASE "+pgx.Identifier{name}.Sanitize())
+	if pgErr, ok := errors.AsType[*pgconn.PgError](err); err != nil && (!ok || pgErr.Code != duplicateDatabase) {
+		return "", fmt.Errorf("create database %s: %w", name, err)
+	}
+	return p.databaseURL(name), nil
+}
+
+// DropDatabase drops the database, ending any session that is using it.
+func (p *Postgres) DropDatabase(ctx context.Context, name string) error {
+	if err := p.exec(ctx, "DROP DATABASE IF EXISTS "+pgx.Identifier{name}.Sanitize()+" WITH (FORCE)"); err != nil {
+		return fmt.Errorf("drop database %s: %w", name, err)
+	}
+	return nil
+}
+
+func (p *Postgres) databaseURL(name string) string {
+	u := url.URL{
+		Scheme: "postgres", User: url.UserPassword(superuser, p.password),
+		Host: p.Addr(), Path: "/" + name, RawQuery: "sslmode=disable",
+	}
+	return u.String()
+}
+
+func (p *Postgres) connects(ctx context.Context) error { return p.exec(ctx, "SELECT 1") }
+
+func (p *Postgres) exec(ctx context.Context, sql string) error {
+	conn, err := pgconn.Connect(ctx, p.URL())
+	if err != nil {
+		return err
+	}
+	return errors.Join(conn.Exec(ctx, sql).Close(), conn.Close(ctx))
+}
+
+func (p *Postgres) prepare(ctx context.Context) (*exec.Cmd, error) {
+	_, err := os.Stat(p.path("-data"))
+	if errors.Is(err, fs.ErrNotExist) {
+		err = p.initialize(ctx)
+	}
+	if err != nil {
+		return nil, err
+	}
+	cmd, data, err := p.tool("postgres", p.path("-data"))
+	if err != nil {
+		return nil, err
+	}
+	cmd.Args = append(cmd.Args, "-D", data, "-h", "127.0.0.1", "-p", strconv.Itoa(p.port),
+		"-c", "unix_socket_directories=", "-c", "timezone=UTC")
+	cmd.Args = append(cmd.Args, p.args...)
+	return cmd, nil
+}
+
+// initialize builds the data directory aside and then moves it into place, so
+// that an interrupted first start leaves nothing half made.
+func (p *Postgres) initialize(ctx context.Context) error {
+	staging := p.path("-init")
+	passwordFile := filepath.Join(staging, "password")
+	err := errors.Join(os.RemoveAll(staging), os.Mkdir(staging, 0o700), os.WriteFile(passwordFile, []byte(p.password), 0o600))
+	if err == nil && p.owner != nil {
+		uid, gid := int(p.owner.Uid), int(p.owner.Gid)
+		err = errors.Join(os.Chown(passwordFile, uid, gid), os.Chown(staging, uid, gid))
+	}
+	if err != nil {
+		return err
+	}
+	cmd, dir, err := p.tool("initdb", staging)
+	if err != nil {
+		return err
+	}
+	cmd.Args = append(cmd.Args, "-D", dir+"/data", "--pwfile", dir+"/password", "--username", superuser,
+		"--auth", "scram-sha-256", "--encoding", "UTF8", "--locale", "C")
+	if slices.Contains(p.args, "fsync=off") {
+		cmd.Args = append(cmd.Args, "--no-sync")
+	}
+	proc, err := spawn(cmd, p.path(".log"), syscall.SIGTERM)
+	if err != nil {
+		return err
+	}
+	defer context.AfterFunc(ctx, func() { proc.signal(syscall.SIGTERM) })()
+	if <-proc.done; !cmd.ProcessState.Success() {
+		return errors.Join(ctx.Err(), fmt.Errorf("initdb ended with %s:\n%s", cmd.ProcessState, proc.output()))
+	}
+	if err := os.Rename(filepath.Join(staging, "data"), p.path("-data")); err != nil {
+		return err
+	}
+	return os.RemoveAll(staging)
+}
+
+// tool returns a command for one of Postgres's programs, and the path by which
+// that command reaches dir.
+func (p *Postgres) tool(name, dir string) (cmd *exec.Cmd, path string, err error) {
+	cmd = exec.Command(filepath.Join(p.bin, name))
+	cmd.Dir = "/" // Postgres insists on a working directory that it may enter
+	if p.owner == nil {
+		return cmd, dir, nil
+	}
+	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: p.owner}
+	path, err = handOver(cmd, dir)
+	return cmd, path, err
+}
+
+// unprivileged returns the account to run Postgres as, since it refuses root:
+// the one its package made, or else nobody.
+func unprivileged() *syscall.Credential {
+	if os.Geteuid() != 0 {
+		return nil
+	}
+	if u, err := user.Lookup("postgres"); err == nil {
+		var account syscall.Credential
+		if _, err := fmt.Sscan(u.Uid+" "+u.Gid, &account.Uid, &account.Gid); err == nil {
+			return &account
+		}
+	}
+	const nobody = 65534
+	return &syscall.Credential{Uid: nobody, Gid: nobody}
+}
