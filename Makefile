@@ -1,0 +1,49 @@
+VERSION   ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/arm64
+
+LINT_VERSION := v2.15.0
+LINT         := .tools/golangci-lint-$(LINT_VERSION)/golangci-lint
+
+COMMANDS := ./cmd/api ./cmd/worker ./cmd/scheduler ./cmd/fanline
+BUILD     = CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X github.com/fanline/fanline/internal/service.version=$(VERSION)'
+
+# Debian keeps pgbouncer off an ordinary user's PATH.
+export PATH := $(PATH):/usr/sbin
+
+.PHONY: build test lint demo bench dist servers
+
+# Four static binaries in bin/.
+build:
+	$(BUILD) -o bin/ $(COMMANDS)
+
+test:
+	@scripts/install-servers.sh postgres redis pgbouncer cc
+	go test -race ./...
+
+lint: $(LINT)
+	$(LINT) run ./...
+	go vet ./...
+
+demo: servers
+	go run ./cmd/fanline dev --demo
+
+bench: servers
+	go run ./bench $(ARGS)
+
+# One archive per platform in dist/.
+dist:
+	rm -rf dist
+	set -e; for platform in $(PLATFORMS); do \
+		os=$${platform%/*} arch=$${platform#*/}; name=fanline-$(VERSION)-$$os-$$arch; \
+		GOOS=$$os GOARCH=$$arch $(BUILD) -o dist/$$name/ $(COMMANDS); \
+		cp $(wildcard README.md CHANGELOG.md LICENSE) dist/$$name/; \
+		tar -C dist -czf dist/$$name.tar.gz $$name; \
+		rm -r dist/$$name; \
+	done
+
+servers:
+	@scripts/install-servers.sh postgres redis
+
+# Installed by version, so its dependencies stay out of go.mod.
+$(LINT):
+	GOBIN='$(CURDIR)/$(@D)' go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
