@@ -22,8 +22,9 @@ func TestRecipesServeTheModelsFeeds(t *testing.T) {
 	var out strings.Builder
 	cmd := command()
 	cmd.SetOut(&out)
-	// The audience spans two chunks.
-	cmd.SetArgs(strings.Fields("--scenarios celebrity --followers 1500 --systems zset,list,pull,limit --rounds 1 --seed 1"))
+	// An audience of several chunks, then feeds of every length from one post up.
+	cmd.SetArgs(strings.Fields("--scenarios celebrity,graph --followers 2500 --users 200 --follows 5 --cap 400 " +
+		"--systems zset,list,pull,limit --rounds 1 --seed 1"))
 	if err := cmd.ExecuteContext(t.Context()); err != nil {
 		t.Fatal(err)
 	}

@@ -86,10 +86,10 @@ func (r *Recipe) loadRedis(ctx context.Context, data Data) error {
 		return nil
 	}
 	err := EachTimeline(ctx, r.redis, data, func(pipe redis.Pipeliner, key string, ids []int64) {
-		args := []any{"RPUSH", key}
+		args := []any{map[Kind]string{List: "RPUSH", Zset: "ZADD"}[r.cfg.Kind], key}
 		for _, id := range ids {
 			if r.cfg.Kind == Zset {
-				args[0], args = "ZADD", append(args, id)
+				args = append(args, id) // the score
 			}
 			args = append(args, id)
 		}

@@ -25,8 +25,9 @@ func (r *Recipe) home(ctx context.Context, out []byte, reader int32, before int6
 }
 
 func (r *Recipe) zsetHome(ctx context.Context, out []byte, reader int32, before int64, limit int) ([]byte, []int64, error) {
-	ids, err := parseIDs(r.redis.ZRevRangeByScore(ctx, TimelineKey(reader), &redis.ZRangeBy{
-		Max: "(" + strconv.FormatInt(before, 10), Min: "-inf", Count: int64(limit),
+	ids, err := parseIDs(r.redis.ZRangeArgs(ctx, redis.ZRangeArgs{
+		Key: TimelineKey(reader), Start: "(" + strconv.FormatInt(before, 10), Stop: "-inf",
+		ByScore: true, Rev: true, Count: int64(limit),
 	}))
 	if err != nil || len(ids) == 0 {
 		return out, nil, err
