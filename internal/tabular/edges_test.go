@@ -1,0 +1,223 @@
+package tabular_test
+
+import (
+	"bytes"
+	"compress/gzip"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"strings"
+	"testing"
+	"testing/iotest"
+	"unicode"
+	"unicode/utf8"
+
+	textunicode "golang.org/x/text/encoding/unicode"
+
+	"github.com/fanline/fanline/internal/tabular"
+)
+
+// transcript renders rows as show does, a bad row as !LINE and a fatal error as
+// !, and also returns the errors' messages.
+func transcript[T any](rows iter.Seq2[T, error], show func(T) string) (got, messages string) {
+	var parts []string
+	for row, err := range rows {
+		if err == nil {
+			parts = append(parts, show(row))
+			continue
+		}
+		messages += err.Error() + "\n"
+		if bad, ok := errors.AsType[*tabular.RowError](err); ok {
+			parts = append(parts, fmt.Sprint("!", bad.Line))
+		} else {
+			parts = append(parts, "!")
+		}
+	}
+	return strings.Join(parts, " "), messages
+}
+
+func readEdges(r io.Reader, opts tabular.Options) (got, messages string) {
+	return transcript(tabular.Edges(r, opts), func(e tabular.Edge) string { return e.From + ">" + e.To })
+}
+
+func gzipped(text string) string {
+	var b bytes.Buffer
+	w := gzip.NewWriter(&b)
+	if _, err := io.WriteString(w, text); err != nil || w.Close() != nil {
+		panic("writing to memory failed")
+	}
+	return b.String()
+}
+
+func utf16(text string, bom textunicode.BOMPolicy) string {
+	encoded, err := textunicode.UTF16(textunicode.LittleEndian, bom).NewEncoder().String(text)
+	if err != nil {
+		panic(err)
+	}
+	return encoded
+}
+
+var edgeFiles = []struct{ name, file, want, message string }{
+	{"empty", "", "", ""},
+	{"only a header", "follower,author\n", "", ""},
+	{"commas", "1,2\n3,4", "1>2 3>4", ""},
+	{"semicolons and decimal commas", "1;2;0,5\n3;4;1,5\n", "1>2 3>4", ""},
+	{"spaces and decimal commas", "1 2 0,5\n3 4 1,5\n", "1>2 3>4", ""},
+	{"tabs and spaces", " 1\t2\n3   4 \n5\t\t6\n", "1>2 3>4 5>6", ""},
+	{"tabs between names", "Ana Li\tBo, Jr\nCy Wu\tDi Xu\n", "Ana Li>Bo, Jr Cy Wu>Di Xu", ""},
+	{"commas between names", "Ana Maria Li,Bo\nCy Wu,Di\n", "Ana Maria Li>Bo Cy Wu>Di", ""},
+	{"padding", "ana , bo\n \"cy\" , \" di\"\n", "ana>bo cy> di", ""},
+	{"every line ending", "1,2\r\n3,4\r5,6\n\r\nbad\n", "1>2 3>4 5>6 !5", "line 5"},
+	{"empty rows", "\n,,\nana,bo,\n,\n\"\",\"\"\ncy,di,\n", "ana>bo cy>di", ""},
+	{"comments", "# one, two\n% sym\n1 2\n  # three\n3 4 # four\n", "1>2 3>4", ""},
+	{"further columns", "ana,bo,2024-01-01 10:00\ncy,di\ned,flo,\"two\nlines\"\n", "ana>bo cy>di ed>flo", ""},
+	{"quoted ids", "\"#go\" \"Bo Li\"\n\"%\" \"say \"\"hi\"\"\"\n", `#go>Bo Li %>say "hi"`, ""},
+	{"pipes in ids", "auth0|1 auth0|2\n", "auth0|1>auth0|2", ""},
+	{"BOMs", "\ufefffollower,author\n1,2\n\ufeff3,4\n", "1>2 3>4", ""},
+	{"UTF-16 in gzip", gzipped(utf16("zoë\tbo\r\n", textunicode.UseBOM)), "zoë>bo", ""},
+
+	{"words are ids", "ana bo\ncy di\ned flo\ngus hal\n", "ana>bo cy>di ed>flo gus>hal", ""},
+	{"numbered words are ids", "user1,user2\nuser2,user3\n", "user1>user2 user2>user3", ""},
+	{"words and numbers", "ana,bo\n0,ana\n1,2\n3,4\n", "ana>bo 0>ana 1>2 3>4", ""},
+	{"header words as ids", "a,b\nc,d\ne,f\nfrom,to\n", "a>b c>d e>f from>to", ""},
+	{"header sets the order", "id;Followee ID;FOLLOWER_ID\n9;bo;ana\n", "ana>bo", ""},
+	{"user and follower", "user_id,follower_id\nbo,ana\n", "ana>bo", ""},
+	{"user and following", "userId|followingId\nana|bo\n", "ana>bo", ""},
+	{"ids over names", "muter_name,muter_id,muted_name,muted_id\nAna,1,Bo,2\n", "1>2", ""},
+	{"blocks", "blocked blocker\nbo ana\n", "ana>bo", ""},
+	{"header in a comment", "# Graph\n# ToNodeId\tFromNodeId\n2\t1\n", "1>2", ""},
+	{"prose in a comment", "# to or from anyone\n1 2 3 4\n", "1>2", ""},
+	{"unfamiliar header", "node_1,node_2\n1,2\n3,4\n", "1>2 3>4", ""},
+	{"titles above a header", "sep=,\nUser follows,\nExported:,today\n\nauthor,follower\nbo,ana\n", "ana>bo", ""},
+	{"title above numbers", "Edges from one user to another\n1 2\n3 4\n", "1>2 3>4", ""},
+	{"title above words", "User follows\nana,bo\ncy,di\n", "ana>bo cy>di", ""},
+	{"Matrix Market", "%%MatrixMarket matrix coordinate\n4 4 2\n1 2\n3 4\n", "1>2 3>4", ""},
+
+	{"short rows", "1\n1,2\n3\n4,\n,5\n6,7\n8,9\n", "!1 1>2 !3 !4 !5 6>7 8>9", "column 2 is missing"},
+	{"one column", "ana\nbo\n", "!1 !2", "does not have 2"},
+	{"null", "1\t2\n3\t\\N\n", "1>2 !2", "missing"},
+	{"another separator", "1 2\n3 4\n5 6\n7, 8\n", "1>2 3>4 5>6 !4", "does not fit"},
+	{"stray quote", "a,b\n\"c,d\ne,f\n\"g\"h,i\n", "a>b !2 e>f !4", "never closed"},
+	{"line break in an id", "a,b\n\"c\nd\",e\n", "a>b !2 !3", "never closed"},
+	{"control character", "a,b\nc,d\x1b\n", "a>b !2", `"d\x1b"`},
+	{"rounded id", "1,2\n1.23457E+17,4\n", "1>2 !2", "spreadsheet"},
+	{"Latin-1", "a,b\nzo\xeb,b\nc,d\n", "a>b !2 c>d", "UTF-8"},
+	{"UTF-16 without a BOM", utf16("a,b", textunicode.IgnoreBOM), "!1", "UTF-8"},
+	{"header again", "from,to\n1,2\nfrom,to\n3,4\n", "1>2 !3 3>4", "repeats the header"},
+
+	{"title or edge", "My list\nfollower author\nana bo\n", "!", "looks like an edge"},
+	{"long title or edge", "My follow list\nana bo\ncy di\ned flo\n", "!", "unlike the edges"},
+	{"header or edge", "left,right\nu_1,u_2\nu_2,u_3\nu_3,u_1\n", "!", "unlike the edges"},
+	{"header with half an order", "star,follower\n1,2\n3,4\n", "!", "who follows whom"},
+	{"commas or spaces", "ana bo 0,5\ncy di 1,5\n", "!", "could be comma-separated or space-separated"},
+}
+
+func TestEdges(t *testing.T) {
+	for _, tt := range edgeFiles {
+		t.Run(tt.name, func(t *testing.T) {
+			for _, r := range []io.Reader{strings.NewReader(tt.file), iotest.OneByteReader(strings.NewReader(tt.file))} {
+				if got, messages := readEdges(r, tabular.Options{}); got != tt.want || !strings.Contains(messages, tt.message) {
+					t.Fatalf("got %q, want %q with a message about %q:\n%s", got, tt.want, tt.message, messages)
+				}
+			}
+		})
+	}
+}
+
+func TestEdgesReverseAndLayout(t *testing.T) {
+	var layout string
+	got, _ := readEdges(strings.NewReader("Our graph\nauthor;since;follower\nbo;2020;ana\n"),
+		tabular.Options{Reverse: true, Detected: func(l tabular.Layout) { layout = l.String() }})
+	const want = `semicolon-separated; reading "author", "follower"; ignoring "since"; skipping the title "Our graph"`
+	if got != "bo>ana" || layout != want {
+		t.Errorf("got %s and the layout %s", got, layout)
+	}
+}
+
+func TestEdgesGoOnAfterAHugeLine(t *testing.T) {
+	got, messages := readEdges(strings.NewReader("1,2\n3,"+strings.Repeat("4", 3<<20)+"\n5,6\n"), tabular.Options{})
+	if got != "1>2 !2 5>6" || !strings.Contains(messages, "1 MiB") {
+		t.Errorf("got %.100q: %.200s", got, messages)
+	}
+}
+
+func TestTruncatedGzipYieldsNoHalfRow(t *testing.T) {
+	var file strings.Builder
+	for i := range 300 {
+		fmt.Fprintf(&file, "%d,%d\n", 1000+i, 5000+i*i%997)
+	}
+	whole := gzipped(file.String())
+	all, _ := readEdges(strings.NewReader(whole), tabular.Options{})
+	for n := 2; n < len(whole); n += 7 {
+		got, _ := readEdges(strings.NewReader(whole[:n]), tabular.Options{})
+		if rows, failed := strings.CutSuffix(got, "!"); !failed || !strings.HasPrefix(all+" ", rows) {
+			t.Fatalf("the first %d bytes gave %q", n, got)
+		}
+	}
+}
+
+func FuzzEdges(f *testing.F) {
+	for _, tt := range edgeFiles {
+		f.Add(tt.file)
+	}
+	f.Fuzz(func(t *testing.T, file string) {
+		last := 0
+		for e, err := range tabular.Edges(strings.NewReader(file), tabular.Options{}) {
+			if err != nil {
+				continue
+			}
+			if !isID(e.From) || !isID(e.To) || e.Line <= last {
+				t.Fatalf("got %#v after line %d", e, last)
+			}
+			last = e.Line
+		}
+	})
+}
+
+func FuzzExportedEdgesReadBack(f *testing.F) {
+	f.Add("follower", "author")
+	f.Add("#go", ` "Bo"; Li, `)
+	f.Add("NULL", "1E+5")
+	f.Add("\ufeff", " ")
+	f.Fuzz(func(t *testing.T, a, b string) {
+		if !isID(a) || !isID(b) {
+			return
+		}
+		file := "follower,author\n" + csvRow(a, b) + csvRow(b, a)
+		if got, messages := readEdges(strings.NewReader(file), tabular.Options{}); got != a+">"+b+" "+b+">"+a {
+			t.Fatalf("%q gave %q: %s", file, got, messages)
+		}
+	})
+}
+
+func isID(s string) bool {
+	return s != "" && utf8.ValidString(s) && !strings.ContainsFunc(s, unicode.IsControl)
+}
+
+func csvRow(fields ...string) string {
+	for i, f := range fields {
+		fields[i] = `"` + strings.ReplaceAll(f, `"`, `""`) + `"`
+	}
+	return strings.Join(fields, ",") + "\n"
+}
+
+func BenchmarkEdges(b *testing.B) {
+	const rows = 100_000
+	for name, format := range map[string]string{"numbers": "%d\t%d\n", "quoted": "\"user_%d\",\"user_%d\"\n"} {
+		var file []byte
+		for i := range rows {
+			file = fmt.Appendf(file, format, i, i*7919%rows)
+		}
+		b.Run(name, func(b *testing.B) {
+			for b.Loop() {
+				for _, err := range tabular.Edges(bytes.NewReader(file), tabular.Options{}) {
+					if err != nil {
+						b.Fatal(err)
+					}
+				}
+			}
+			b.ReportMetric(float64(b.N)*rows/b.Elapsed().Seconds(), "rows/s")
+		})
+	}
+}
