@@ -101,7 +101,7 @@ var edgeFiles = []struct{ name, file, want, message string }{
 	{"stray quote", "a,b\n\"c,d\ne,f\n\"g\"h,i\n", "a>b !2 e>f !4", "never closed"},
 	{"line break in an id", "a,b\n\"c\nd\",e\n", "a>b !2 !3", "never closed"},
 	{"control character", "a,b\nc,d\x1b\n", "a>b !2", `"d\x1b"`},
-	{"rounded id", "1,2\n1.23457E+17,4\n", "1>2 !2", "spreadsheet"},
+	{"altered ids", "1;2\n1.23457E+17;4\n5;6.0\n1,234;7\n#N/A;8\n9;\"6.0\"\n", "1>2 !2 !3 !4 !5 9>6.0", "spreadsheet"},
 	{"Latin-1", "a,b\nzo\xeb,b\nc,d\n", "a>b !2 c>d", "UTF-8"},
 	{"UTF-16 without a BOM", utf16("a,b", textunicode.IgnoreBOM), "!1", "UTF-8"},
 	{"header again", "from,to\n1,2\nfrom,to\n3,4\n", "1>2 !3 3>4", "repeats the header"},

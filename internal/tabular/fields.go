@@ -29,7 +29,11 @@ func (f field) isNull() bool {
 	return v == "" || (!f.quoted && (v == `\N` || v == "NULL"))
 }
 
-var scientific = regexp.MustCompile(`^\d([.,]\d+)?[eE]\+\d+$`)
+// What spreadsheets and data frames make of ids: 1.2E+17, 12.0, 1,234 and #N/A.
+var (
+	reformatted = regexp.MustCompile(`^(\d([.,]\d+)?[eE]\+\d+|\d+[.,]00?|\d{1,3}([,\x{a0}\x{202f}]\d{3})+)$`)
+	errorCell   = regexp.MustCompile(`^#(N/A|REF!|DIV/0!|VALUE!|NAME\?|NUM!)`)
+)
 
 // id returns the field as the id of a user or a post.
 func (f field) id() (string, error) {
@@ -40,8 +44,8 @@ func (f field) id() (string, error) {
 		return "", errors.New("is missing")
 	case strings.ContainsFunc(v, unicode.IsControl):
 		return "", fmt.Errorf("%s contains a control character", quote(v))
-	case !f.quoted && strings.Contains(v, "+") && scientific.MatchString(v):
-		return "", fmt.Errorf("%s was rounded by a spreadsheet; save the column as text, or quote the id if it is right", quote(v))
+	case !f.quoted && (isNumber(v[:1]) && reformatted.MatchString(v) || v[0] == '#' && errorCell.MatchString(v)):
+		return "", fmt.Errorf("%s looks altered by a spreadsheet; save the column as text, or quote the id if it is right", quote(v))
 	default:
 		return v, nil
 	}

@@ -47,7 +47,7 @@ func (l line) isBlank() bool {
 
 func (l line) isComment() bool {
 	text := trimBlanks(l.text)
-	return text != "" && (text[0] == '#' || text[0] == '%')
+	return text != "" && (text[0] == '#' || text[0] == '%') && !errorCell.MatchString(text)
 }
 
 // lines reads text a line at a time, with a look ahead at the first few.
