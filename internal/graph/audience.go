@@ -1,0 +1,84 @@
+package graph
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/fanline/fanline/internal/ids"
+	"github.com/fanline/fanline/internal/pg"
+)
+
+// Range is an author's pushed followers numbered in (After, Through]. Its ends are fixed, so
+// follows and unfollows elsewhere cannot move anyone out of it.
+type Range struct {
+	Author  ids.User `json:"author"`
+	After   ids.User `json:"after"`
+	Through ids.User `json:"through"`
+}
+
+// Audiences returns the followers in each range.
+func (g *Graph) Audiences(ctx context.Context, ranges []Range) ([][]ids.User, error) {
+	authors, afters, throughs := make([]int64, len(ranges)), make([]int64, len(ranges)), make([]int64, len(ranges))
+	for i, r := range ranges {
+		authors[i], afters[i], throughs[i] = int64(r.Author), int64(r.After), int64(r.Through)
+	}
+	packed, err := pg.Column[[]byte](ctx, g.db, `
+		SELECT (SELECT string_agg(int8send(follower), '') FROM follows
+			WHERE author = r.author AND push AND follower > r.after AND follower <= r.through)
+		FROM unnest($1::bigint[], $2::bigint[], $3::bigint[]) r (author, after, through)`, authors, afters, throughs)
+	if err != nil {
+		return nil, fmt.Errorf("page followers: %w", err)
+	}
+	audiences := make([][]ids.User, len(packed))
+	for i := range packed {
+		audiences[i] = ids.Unpack[ids.User](packed[i])
+	}
+	return audiences, nil
+}
+
+// Cut asks for the next Ranges chunks of an author's followers.
+type Cut struct {
+	Author, After ids.User
+	Ranges        int
+}
+
+// Slice is a range and the number of followers it held when it was cut.
+type Slice struct {
+	Range
+	Followers int
+}
+
+// Cut divides followers into adjoining ranges of the chunk size. The range that reaches an
+// author's last follower is open-ended, and may be empty.
+func (g *Graph) Cut(ctx context.Context, tx pgx.Tx, cuts []Cut) ([][]Slice, error) {
+	size := g.cfg.ChunkSize
+	authors, afters, limits := make([]int64, len(cuts)), make([]int64, len(cuts)), make([]int64, len(cuts))
+	for i, c := range cuts {
+		authors[i], afters[i], limits[i] = int64(c.Author), int64(c.After), int64(c.Ranges*size+1)
+	}
+	type found struct {
+		Followers int
+		Ends      []int64
+	}
+	rows, err := pg.Query[found](ctx, tx, `
+		SELECT cardinality(f), ARRAY(SELECT f[i] FROM generate_series($4, cardinality(f) - 1, $4) i)
+		FROM unnest($1::bigint[], $2::bigint[], $3::bigint[]) c (author, after, most), LATERAL (
+			SELECT ARRAY(SELECT follower FROM follows WHERE author = c.author AND push AND follower > c.after
+				ORDER BY follower LIMIT c.most) AS f OFFSET 0) page`, authors, afters, limits, size)
+	if err != nil {
+		return nil, fmt.Errorf("cut followers into ranges: %w", err)
+	}
+	slices := make([][]Slice, len(cuts))
+	for i, c := range cuts {
+		for _, end := range rows[i].Ends {
+			slices[i] = append(slices[i], Slice{Range{c.Author, c.After, ids.User(end)}, size})
+			c.After = ids.User(end)
+		}
+		if rows[i].Followers <= c.Ranges*size {
+			slices[i] = append(slices[i], Slice{Range{c.Author, c.After, ids.MaxUser}, rows[i].Followers - len(rows[i].Ends)*size})
+		}
+	}
+	return slices, nil
+}

@@ -1,0 +1,47 @@
+package graph
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/fanline/fanline/internal/ids"
+)
+
+// View is one reader's edges at one version. Each set ascends.
+type View struct {
+	Version  int64
+	Sources  []ids.User // followed and not hidden
+	Unpushed []ids.User // the sources whose posts are not pushed to this reader
+	Hidden   []ids.User // muted, blocked, or blocking the reader
+}
+
+// View reads a reader's edges in one snapshot. That of an unknown reader is empty.
+func (g *Graph) View(ctx context.Context, reader ids.User) (View, error) {
+	var v View
+	var followed, unpushed, hidden []byte
+	err := g.db.QueryRow(ctx, `
+		SELECT version, f.*, (SELECT string_agg(int8send(other), '') FROM (
+			SELECT other FROM mutes WHERE reader = $1 UNION ALL
+			SELECT other FROM blocks WHERE reader = $1 UNION ALL
+			SELECT reader FROM blocks WHERE other = $1) h)
+		FROM users, (
+			SELECT string_agg(int8send(author), ''), string_agg(int8send(author), '') FILTER (WHERE NOT push)
+			FROM follows WHERE follower = $1) f
+		WHERE id = $1`, reader).Scan(&v.Version, &followed, &unpushed, &hidden)
+	if err != nil && !errors.Is(err, pgx.ErrNoRows) {
+		return v, fmt.Errorf("read a reader's edges: %w", err)
+	}
+	v.Hidden = setOf(hidden, nil)
+	v.Sources, v.Unpushed = setOf(followed, v.Hidden), setOf(unpushed, v.Hidden)
+	return v, nil
+}
+
+func setOf(packed []byte, except []ids.User) []ids.User {
+	set := ids.Unpack[ids.User](packed)
+	slices.Sort(set)
+	return slices.DeleteFunc(slices.Compact(set), func(u ids.User) bool { return ids.Has(except, u) })
+}

@@ -1,0 +1,222 @@
+package store
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/maypok86/otter/v2"
+
+	"github.com/fanline/fanline/internal/ids"
+	"github.com/fanline/fanline/internal/metrics"
+	"github.com/fanline/fanline/internal/pg"
+)
+
+// Cache is a process's memory of posts, recent sets, tiers and erasures. Its Mirror changes it;
+// what it lacks, it loads from Postgres. otter discards a load that an invalidation overtakes,
+// so a slow load cannot undo a delete.
+type Cache struct {
+	db      *Posts
+	posts   *otter.Cache[ids.Post, *Post]
+	reposts *otter.Cache[ids.Post, []Entry]
+	recents *otter.Cache[ids.User, *recentSet]
+
+	mu          sync.RWMutex
+	pulledUntil map[ids.User]int64 // the change that demoted each author, or stillPulled
+	erased      map[ids.User]bool  // since this Cache was made; earlier erasures show in what it loads
+
+	countPosts, countRecents func(hits, misses int)
+}
+
+const (
+	stillPulled = math.MaxInt64
+	maxErased   = 100_000
+	// entryBytes is about what an entry costs beyond its content.
+	entryBytes = 200
+)
+
+type change struct {
+	Seq     int64
+	Kind    string
+	Subject int64
+}
+
+func newCache(ctx context.Context, db *Posts, m *metrics.Set) (*Cache, error) {
+	budget := db.cfg.CacheMB << 20
+	c := &Cache{
+		db: db,
+		posts: otter.Must(&otter.Options[ids.Post, *Post]{
+			MaximumWeight: uint64(budget / 8 * 5),
+			Weigher:       func(_ ids.Post, p *Post) uint32 { return uint32(len(p.JSON) + entryBytes) },
+			Logger:        &otter.NoopLogger{},
+		}),
+		reposts: otter.Must(&otter.Options[ids.Post, []Entry]{
+			MaximumWeight: uint64(budget / 16),
+			Weigher:       func(_ ids.Post, e []Entry) uint32 { return uint32(16*len(e) + entryBytes) },
+			Logger:        &otter.NoopLogger{},
+		}),
+		recents: otter.Must(&otter.Options[ids.User, *recentSet]{
+			MaximumSize: budget/16*5/(8*db.cfg.AuthorRecentCap+entryBytes) + 1,
+		}),
+		pulledUntil:  map[ids.User]int64{},
+		erased:       map[ids.User]bool{},
+		countPosts:   m.Lookups("post"),
+		countRecents: m.Lookups("recent"),
+	}
+	tiers, err := pg.Query[change](ctx, db.db, "SELECT change, CASE WHEN pulled THEN 'pull' ELSE 'push' END, author FROM tiers")
+	if err != nil {
+		return nil, fmt.Errorf("load tiers: %w", err)
+	}
+	for _, move := range tiers {
+		c.apply(move)
+	}
+	return c, nil
+}
+
+func (c *Cache) apply(ch change) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	switch user := ids.User(ch.Subject); ch.Kind {
+	case "post":
+		c.posts.Invalidate(ids.Post(ch.Subject))
+		c.reposts.Invalidate(ids.Post(ch.Subject))
+	case "history":
+		c.recents.Invalidate(user)
+	case "erase":
+		c.erased[user] = true
+	case "pull":
+		c.pulledUntil[user] = stillPulled
+	case "push":
+		c.pulledUntil[user] = ch.Seq
+	}
+}
+
+func (c *Cache) add(post Entry, original ids.Post) {
+	if set, ok := c.recents.GetEntryQuietly(post.Author); ok {
+		set.Value.add(post.ID, c.db.cfg.AuthorRecentCap)
+	}
+	if original != 0 {
+		c.reposts.Invalidate(original)
+	}
+}
+
+// bloated is called only by the Mirror, which is the only writer.
+func (c *Cache) bloated() bool { return len(c.erased) > maxErased }
+
+// PulledSince returns those of the ascending authors who have been in the pull tier at any time
+// after the given change. A timeline built then may lack their posts.
+func (c *Cache) PulledSince(authors []ids.User, change int64) []ids.User {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	var pulled []ids.User
+	if len(c.pulledUntil) > 0 {
+		for _, author := range authors {
+			if c.pulledUntil[author] > change {
+				pulled = append(pulled, author)
+			}
+		}
+	}
+	return pulled
+}
+
+// Erased reports whether the user was erased after something cached may have named them.
+func (c *Cache) Erased(user ids.User) bool {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	return c.erased[user]
+}
+
+// Items returns, in the order given, the posts that are live. A repost is live while its original is.
+func (c *Cache) Items(ctx context.Context, wanted []ids.Post) ([]Item, error) {
+	posts, err := c.live(ctx, wanted)
+	if err != nil {
+		return nil, err
+	}
+	var originalIDs []ids.Post
+	for _, post := range posts {
+		if post != nil && post.RepostOf != 0 {
+			originalIDs = append(originalIDs, post.RepostOf)
+		}
+	}
+	originals, err := c.live(ctx, originalIDs)
+	if err != nil {
+		return nil, err
+	}
+	items := make([]Item, 0, len(posts))
+	for _, post := range posts {
+		item := Item{Post: post}
+		if post != nil && post.RepostOf != 0 {
+			item.Original, originals = originals[0], originals[1:]
+		}
+		if post != nil && (post.RepostOf == 0 || item.Original != nil) {
+			items = append(items, item)
+		}
+	}
+	return items, nil
+}
+
+// live returns a post, or nil, for each id.
+func (c *Cache) live(ctx context.Context, wanted []ids.Post) ([]*Post, error) {
+	posts := make([]*Post, len(wanted))
+	var missing []ids.Post
+	for i, id := range wanted {
+		if posts[i], _ = c.posts.GetIfPresent(id); posts[i] == nil {
+			missing = append(missing, id)
+		}
+	}
+	c.countPosts(len(wanted)-len(missing), len(missing))
+	loaded, err := loadShared(ctx, c.posts, missing, c.db.load)
+	if err != nil {
+		return nil, err
+	}
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	for i, post := range posts {
+		if post == nil {
+			post = loaded[wanted[i]]
+		}
+		if post != nil && (post.gone || c.erased[post.Author] || c.erased[post.Actor]) {
+			post = nil
+		}
+		posts[i] = post
+	}
+	return posts, nil
+}
+
+// Reposts returns the reposts of each original by the ascending authors. Some may be gone.
+func (c *Cache) Reposts(ctx context.Context, originals []ids.Post, authors []ids.User) (map[ids.Post][]Entry, error) {
+	reposts, err := loadShared(ctx, c.reposts, originals, c.db.reposts)
+	if err != nil {
+		return nil, err
+	}
+	var viral []ids.Post
+	for original, all := range reposts {
+		if len(all) > fewReposts {
+			viral = append(viral, original)
+		}
+		reposts[original] = slices.DeleteFunc(slices.Clone(all), func(e Entry) bool { return !ids.Has(authors, e.Author) })
+	}
+	if len(viral) > 0 {
+		exact, err := c.db.repostsBy(ctx, viral, authors)
+		if err != nil {
+			return nil, err
+		}
+		for _, original := range viral {
+			reposts[original] = exact[original]
+		}
+	}
+	return reposts, nil
+}
+
+// loadShared gets keys through the cache. Other requests may join the load, so it must outlast this one.
+func loadShared[V any](ctx context.Context, cache *otter.Cache[ids.Post, V], keys []ids.Post, load otter.BulkLoaderFunc[ids.Post, V]) (map[ids.Post]V, error) {
+	if len(keys) == 0 {
+		return nil, nil
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
+	defer cancel()
+	return cache.BulkGet(ctx, keys, load)
+}

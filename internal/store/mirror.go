@@ -1,0 +1,182 @@
+package store
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/fanline/fanline/internal/batch"
+	"github.com/fanline/fanline/internal/ids"
+	"github.com/fanline/fanline/internal/metrics"
+	"github.com/fanline/fanline/internal/pg"
+)
+
+// maxCatchUp is how many posts or changes a mirror replays. Further behind, it starts afresh.
+const maxCatchUp = 20_000
+
+// Mirror keeps a process's Cache exact. Posts and changes become visible in order, so the lookup
+// that starts each read also fetches what is new since the last one. Nobody sends invalidations.
+type Mirror struct {
+	// OnPosts, if set before first use, hears of new posts before any Voucher covers them.
+	// It gets nil when some were missed.
+	OnPosts func([]Entry)
+
+	posts   *Posts
+	metrics *metrics.Set
+	lookups batch.Batcher[string, Voucher]
+	head    Head // touched only by vouch, which never runs twice at once
+}
+
+// Head is the state of the whole system at one instant.
+type Head struct {
+	Epoch   int64    // what was cached under another epoch is cold
+	Redis   int64    // the identity of the Redis that holds this epoch's timelines
+	Newest  ids.Post // every later post will have a higher id, unless it is backdated
+	Settled ids.Post // every post up to here is delivered
+	Change  int64    // the last entry in the log of changes
+	*Cache           // at least as new as the rest
+}
+
+// Reader is what Postgres says of one user. The zero Reader is an unknown user.
+type Reader struct {
+	ID        ids.User
+	Version   int64
+	Following int
+	Active    bool
+	Idle      time.Duration // since their activity was last recorded
+}
+
+// Voucher is Postgres's word, given after the request began, on which cached data still holds.
+type Voucher struct {
+	Head
+	Reader Reader
+}
+
+// NewMirror returns an empty Mirror of posts.
+func NewMirror(posts *Posts, m *metrics.Set) *Mirror {
+	mirror := &Mirror{posts: posts, metrics: m}
+	mirror.lookups = batch.Batcher[string, Voucher]{Run: mirror.vouch, Timeout: 2 * time.Second, Max: 2000}
+	return mirror
+}
+
+// Vouch brings the mirror up to date and looks up a user, who may be "" for nobody.
+// Concurrent calls share one round trip.
+func (m *Mirror) Vouch(ctx context.Context, name string) (Voucher, error) {
+	v, err := m.lookups.Do(ctx, name)
+	if err != nil {
+		return v, fmt.Errorf("check the caches against Postgres: %w", err)
+	}
+	return v, nil
+}
+
+// The epoch also covers the server's start and the tables' identity: after a failover or a
+// restore, versions that caches have seen may be issued again.
+// Bounding by the last Settled skips the index entries of finished work.
+const headQuery = `
+	SELECT epoch # timestamp_hash_extended(pg_postmaster_start_time() AT TIME ZONE 'UTC', 'users'::regclass::bigint), redis,
+		(SELECT coalesce(max(id), 0) FROM posts),
+		least((SELECT min(since) FROM outbox WHERE since >= $2), (SELECT min(since) FROM chunks WHERE since >= $2)),
+		(SELECT coalesce(max(seq), 0) FROM changes),
+		(SELECT string_agg(int8send(id) || int8send(author) || int8send(coalesce(repost_of, 0)), '')
+			FROM (SELECT id, author, repost_of FROM posts WHERE id > $1 ORDER BY id LIMIT $3) tail)
+	FROM cache_state`
+
+func (m *Mirror) vouch(ctx context.Context, names []string) ([]Voucher, error) {
+	var (
+		next     Head
+		pending  *int64
+		tail     []byte
+		vouchers = make([]Voucher, len(names))
+		queries  pgx.Batch
+		most     = maxCatchUp
+	)
+	if m.head.Cache == nil {
+		most = 0
+	}
+	queries.Queue(headQuery, int64(m.head.Newest), int64(m.head.Settled), most).QueryRow(func(row pgx.Row) error {
+		return row.Scan(&next.Epoch, &next.Redis, (*int64)(&next.Newest), &pending, &next.Change, &tail)
+	})
+	queries.Queue(`
+		SELECT n - 1, id, version, following, active, coalesce(now() - last_active, '0')
+		FROM unnest($1::text[]) WITH ORDINALITY wanted (name, n) JOIN users USING (name)`, names).Query(func(rows pgx.Rows) error {
+		var i int
+		var r Reader
+		_, err := pgx.ForEachRow(rows, []any{&i, (*int64)(&r.ID), &r.Version, &r.Following, &r.Active, &r.Idle}, func() error {
+			vouchers[i].Reader = r
+			return nil
+		})
+		return err
+	})
+	if err := m.posts.db.SendBatch(ctx, &queries).Close(); err != nil {
+		return nil, err
+	}
+	if m.head.Cache != nil && next.Epoch != m.head.Epoch {
+		m.head = Head{} // history may have gone back, so the bounds just used mean nothing
+		return m.vouch(ctx, names)
+	}
+	next.Settled = next.Newest
+	if pending != nil {
+		next.Settled = min(next.Newest, ids.Post(*pending))
+	}
+	if err := m.advance(ctx, next, ids.Unpack[int64](tail)); err != nil {
+		return nil, err
+	}
+	for i := range vouchers {
+		vouchers[i].Head = m.head
+	}
+	return vouchers, nil
+}
+
+// advance moves to next. tail holds an id, an author and an original for each new post.
+func (m *Mirror) advance(ctx context.Context, next Head, tail []int64) (err error) {
+	behind := next.Change - m.head.Change
+	whole := m.head.Cache != nil && len(tail) < 3*maxCatchUp && behind < maxCatchUp
+	var changes []change
+	if whole && behind > 0 {
+		changes, err = pg.Query[change](ctx, m.posts.db, "SELECT seq, kind, subject FROM changes WHERE seq > $1 AND seq <= $2 ORDER BY seq",
+			m.head.Change, next.Change)
+		if err != nil {
+			return err
+		}
+	}
+
+	var fresh []Entry
+	if whole && int64(len(changes)) == behind && !m.head.bloated() {
+		next.Cache = m.head.Cache
+		for _, c := range changes {
+			next.apply(c)
+		}
+		fresh = make([]Entry, 0, len(tail)/3)
+		for ; len(tail) > 0; tail = tail[3:] {
+			entry := Entry{ids.Post(tail[0]), ids.User(tail[1])}
+			next.add(entry, ids.Post(tail[2]))
+			fresh = append(fresh, entry)
+		}
+	} else if next.Cache, err = newCache(ctx, m.posts, m.metrics); err != nil {
+		return err
+	}
+	if m.OnPosts != nil {
+		m.OnPosts(fresh)
+	}
+	m.head = next
+	return nil
+}
+
+// PruneChanges forgets a batch of old changes and reports how many. A mirror that needed them
+// sees the gap. The last one stays, to number the next.
+func (p *Posts) PruneChanges(ctx context.Context) (int, error) {
+	tag, err := p.db.Exec(ctx, `
+		DELETE FROM changes WHERE seq = ANY (ARRAY(
+			SELECT seq FROM (
+				SELECT seq, logged_at FROM changes WHERE seq < (SELECT max(seq) FROM changes) ORDER BY seq LIMIT 5000) oldest
+			WHERE logged_at < now() - interval '10 minutes'))`)
+	if err != nil {
+		return 0, fmt.Errorf("prune changes: %w", err)
+	}
+	return int(tag.RowsAffected()), nil
+}
+
+// NewEpoch is the statement that makes every cache cold, for writes too large to log.
+const NewEpoch = "UPDATE cache_state SET epoch = hashtextextended(gen_random_uuid()::text, 0)"

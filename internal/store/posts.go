@@ -1,0 +1,150 @@
+// Package store owns posts and the caches in front of them: Posts in Postgres, Timelines in
+// Redis, and each process's Mirror of the posts and authors in demand.
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"github.com/fanline/fanline/internal/batch"
+	"github.com/fanline/fanline/internal/config"
+	"github.com/fanline/fanline/internal/fault"
+	"github.com/fanline/fanline/internal/ids"
+	"github.com/fanline/fanline/internal/pg"
+)
+
+// ErrNoPost is the refusal of an id that names no live post.
+var ErrNoPost = fault.New(fault.NotFound, "id", "names no post, or one that was deleted")
+
+// Posts reads and writes posts in Postgres. Every change to a stored post is logged in the same
+// statement, for the mirrors.
+type Posts struct {
+	db  *pgxpool.Pool
+	cfg config.Config
+	// Single posts share a commit. Batches go one at a time, which bounds the size of a statement.
+	singles, batches batch.Batcher[submission, verdict]
+}
+
+// NewPosts returns the Posts stored in db.
+func NewPosts(db *pgxpool.Pool, cfg config.Config) *Posts {
+	p := &Posts{db: db, cfg: cfg}
+	p.singles = batch.Batcher[submission, verdict]{Run: p.commit, Timeout: 5 * time.Second, Max: 128}
+	p.batches = batch.Batcher[submission, verdict]{Run: p.commit, Timeout: 10 * time.Second, Max: 1}
+	return p
+}
+
+// Find returns the id of the post, live or deleted, that an author stored under an external id.
+func (p *Posts) Find(ctx context.Context, author, externalID string) (id ids.Post, err error) {
+	err = p.db.QueryRow(ctx, "SELECT id FROM posts WHERE author = (SELECT id FROM users WHERE name = $1) AND external_id = $2",
+		author, externalID).Scan(&id)
+	if errors.Is(err, pgx.ErrNoRows) {
+		return 0, fault.New(fault.NotFound, "external_id", "names no post by this user")
+	}
+	if err != nil {
+		return 0, fmt.Errorf("find post: %w", err)
+	}
+	return id, nil
+}
+
+// Edit replaces a post's body or data. A nil one stays as it is, and null data is removed.
+func (p *Posts) Edit(ctx context.Context, id ids.Post, body *string, data jsontext.Value) error {
+	if body == nil && data == nil {
+		return fault.New(fault.Invalid, "body", "or data is required")
+	}
+	text, keepData := "", data == nil
+	if body != nil {
+		text = *body
+	}
+	if err := checkContent(text, &data); err != nil {
+		return err
+	}
+	var exists, edited bool
+	err := p.db.QueryRow(ctx, `
+		WITH live AS (SELECT FROM named_posts WHERE id = $1 AND NOT gone),
+		edited AS (
+			UPDATE posts SET body = coalesce($2, body), data = CASE WHEN $3 THEN data ELSE $4 END, edited_at = now()
+			WHERE id = $1 AND NOT deleted AND EXISTS (SELECT FROM live)
+				AND octet_length(coalesce($2, body) || coalesce(CASE WHEN $3 THEN data ELSE $4 END, '')) <= $5
+			RETURNING id)
+		SELECT EXISTS (SELECT FROM live), log_changes('post', array_agg(id)) IS NOT NULL FROM edited`,
+		int64(id), body, keepData, pg.OrNull(string(data)), MaxContentBytes).Scan(&exists, &edited)
+	switch {
+	case err != nil:
+		return fmt.Errorf("edit post: %w", err)
+	case !exists:
+		return ErrNoPost
+	case !edited:
+		return errTooLarge
+	}
+	return nil
+}
+
+// emptied is what remains of a deleted post.
+const emptied = "deleted = true, body = '', data = NULL, digest = NULL, score = NULL"
+
+// Delete removes a post's content for good. Deleting it again is harmless.
+func (p *Posts) Delete(ctx context.Context, id ids.Post) error {
+	var exists bool
+	err := p.db.QueryRow(ctx, `
+		WITH gone AS (UPDATE posts SET `+emptied+` WHERE id = $1 AND NOT deleted RETURNING id)
+		SELECT EXISTS (SELECT FROM posts WHERE id = $1), log_changes('post', array_agg(id)) FROM gone`, int64(id)).Scan(&exists, nil)
+	if err != nil {
+		return fmt.Errorf("delete post: %w", err)
+	}
+	if !exists {
+		return ErrNoPost
+	}
+	return nil
+}
+
+// Score is a new score for a post.
+type Score struct {
+	ID    ids.Post
+	Score float64
+}
+
+// SetScores stores all the scores or none. The last one given for a post wins, and those of
+// deleted posts are ignored, since a ranker cannot help racing deletes.
+func (p *Posts) SetScores(ctx context.Context, scores []Score) error {
+	posts, values := make([]int64, len(scores)), make([]float64, len(scores))
+	for i, s := range scores {
+		posts[i], values[i] = int64(s.ID), s.Score
+	}
+	var unknown *int
+	err := pg.Retry(func() error {
+		return p.db.QueryRow(ctx, `
+			WITH given AS (SELECT * FROM unnest($1::bigint[], $2::float8[]) WITH ORDINALITY g (post, value, n)),
+			unknown AS (SELECT min(n) - 1 AS n FROM given WHERE NOT EXISTS (SELECT FROM posts WHERE id = post)),
+			scored AS (
+				UPDATE posts SET score = value FROM (SELECT DISTINCT ON (post) post, value FROM given ORDER BY post, n DESC) last
+				WHERE id = post AND NOT deleted AND (SELECT n FROM unknown) IS NULL RETURNING id)
+			SELECT (SELECT n FROM unknown), log_changes('post', array_agg(id)) FROM scored`, posts, values).Scan(&unknown, nil)
+	})
+	if err != nil {
+		return fmt.Errorf("set scores: %w", err)
+	}
+	if unknown != nil {
+		return fault.At(*unknown, fault.New(fault.Invalid, "id", "names no post"))
+	}
+	return nil
+}
+
+// Purge empties up to limit posts that name an erased user as author or actor, and reports how many.
+// Nothing is logged: the erasure itself hid them.
+func (p *Posts) Purge(ctx context.Context, user ids.User, limit int) (int, error) {
+	tag, err := p.db.Exec(ctx, `
+		UPDATE posts SET `+emptied+`, author = 0, actor = NULL, external_id = NULL, reply_to = NULL, reply_author = NULL, repost_of = NULL
+		WHERE id = ANY (ARRAY(
+			SELECT id FROM posts WHERE author = $1 UNION ALL SELECT id FROM posts WHERE actor = $1 AND author <> $1 LIMIT $2))`,
+		user, limit)
+	if err != nil {
+		return 0, fmt.Errorf("purge posts: %w", err)
+	}
+	return int(tag.RowsAffected()), nil
+}

@@ -1,0 +1,155 @@
+package store
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgxpool"
+	"github.com/redis/go-redis/v9"
+
+	"github.com/fanline/fanline/internal/batch"
+	"github.com/fanline/fanline/internal/config"
+	"github.com/fanline/fanline/internal/ids"
+	"github.com/fanline/fanline/internal/metrics"
+	"github.com/fanline/fanline/internal/redisconn"
+)
+
+// Timelines keeps readers' timelines in Redis, where any of them may vanish at any time.
+type Timelines struct {
+	redis   redis.UniversalClient
+	db      *pgxpool.Pool
+	cfg     config.Config
+	metrics *metrics.Set
+	gets    batch.Batcher[ids.User, [2]*redis.StringCmd]
+	watch   watch
+}
+
+// OpenTimelines makes the Redis client. Nothing in it is trusted until Check or Watch has run.
+func OpenTimelines(ctx context.Context, db *pgxpool.Pool, cfg config.Config, m *metrics.Set) (t *Timelines, err error) {
+	t = &Timelines{db: db, cfg: cfg, metrics: m}
+	t.watch.doubts = make(chan struct{}, 1)
+	t.gets = batch.Batcher[ids.User, [2]*redis.StringCmd]{Run: t.get, Timeout: time.Second, Max: 64, Parallel: 1}
+	if t.redis, err = redisconn.Open(ctx, cfg.RedisURL, t.onConnect); err != nil {
+		return nil, fmt.Errorf("FANLINE_REDIS_URL: %w", err)
+	}
+	return t, nil
+}
+
+// Close releases the Redis connections.
+func (t *Timelines) Close() error { return t.redis.Close() }
+
+// Get returns a reader's timeline, or nil if they have none. The caller checks its Stamp.
+func (t *Timelines) Get(ctx context.Context, reader ids.User) (*Timeline, error) {
+	replies, err := t.gets.Do(ctx, reader)
+	if err != nil {
+		return nil, fmt.Errorf("read timeline: %w", err)
+	}
+	view, _ := replies[0].Bytes() // a missing or foreign key decodes as cold
+	log, _ := replies[1].Bytes()
+	return decodeTimeline(view, log), nil
+}
+
+func (t *Timelines) get(ctx context.Context, readers []ids.User) ([][2]*redis.StringCmd, error) {
+	replies := make([][2]*redis.StringCmd, len(readers))
+	pipe := t.redis.Pipeline()
+	for i, reader := range readers {
+		replies[i] = [2]*redis.StringCmd{pipe.Get(ctx, viewKey(reader)), pipe.Get(ctx, logKey(reader))}
+	}
+	cmds, _ := pipe.Exec(ctx) // its one error could be a miss that masks a failure
+	for _, cmd := range cmds {
+		if err := cmd.Err(); err != nil && !errors.Is(err, redis.Nil) && !redis.HasErrorPrefix(err, "WRONGTYPE") {
+			t.doubt()
+			return nil, err
+		}
+	}
+	return replies, nil
+}
+
+// Open starts an empty log for the reader, which collects pushes from now on. Whatever a query
+// made after this misses is therefore in the log by the time it is delivered.
+func (t *Timelines) Open(ctx context.Context, reader ids.User) (token Token, err error) {
+	_, _ = rand.Read(token[:]) // never fails
+	if err := t.redis.Set(ctx, logKey(reader), ids.Pack(token[:], ids.Post(0)), time.Minute).Err(); err != nil {
+		return token, fmt.Errorf("open timeline: %w", err)
+	}
+	return token, nil
+}
+
+// logFunctions is shared by the scripts that write logs.
+//
+//	ARGV[1] the bytes of ids that a trim keeps
+//	ARGV[2] the length past which a log is trimmed
+const logFunctions = `
+local keep, limit = tonumber(ARGV[1]), tonumber(ARGV[2])
+local half = math.floor(limit / 2)
+
+-- Redis doubles a string's allocation when an append overflows it. Overflowing at exactly half
+-- the limit leaves room for a full log and no more.
+local function write(key, log)
+	if #log <= half then return redis.call('SET', key, log, 'KEEPTTL') end
+	redis.call('SET', key, '', 'KEEPTTL')
+	redis.call('APPEND', key, string.sub(log, 1, half))
+	redis.call('APPEND', key, string.sub(log, half + 1))
+end
+
+-- Drops the earliest arrivals and raises the floor over them. Ids are compared in halves,
+-- since Lua's numbers are doubles.
+local function trimmed(log)
+	if #log <= limit then return log end
+	local high, low, cut, unpack = 0, 0, #log - keep, struct.unpack
+	for at = 9, cut, 8 do
+		local h, l = unpack('>I4I4', log, at)
+		if h > high or (h == high and l > low) then high, low = h, l end
+	end
+	return string.sub(log, 1, 8) .. struct.pack('>I4I4', high, low) .. string.sub(log, cut + 1)
+end
+`
+
+func (t *Timelines) logArgs() []any {
+	keep := 8 * t.cfg.TimelineCap
+	return []any{keep, logHeader + keep + 8*(t.cfg.TimelineCap/10)}
+}
+
+// fillScript puts built ids ahead of those pushed since the log was opened.
+//
+//	KEYS    the log, the view
+//	ARGV[3] the log's header as opened; if it has changed, nothing is written
+//	ARGV[4] the built log
+//	ARGV[5] the view
+//	ARGV[6] milliseconds to live
+var fillScript = redis.NewScript(logFunctions + `
+local log = redis.call('GET', KEYS[1])
+if not log or string.sub(log, 1, 16) ~= ARGV[3] then return 0 end
+write(KEYS[1], trimmed(ARGV[4] .. string.sub(log, 17)))
+redis.call('PEXPIRE', KEYS[1], ARGV[6])
+redis.call('SET', KEYS[2], ARGV[5], 'PX', ARGV[6])
+return 1
+`)
+
+// Fill completes the timeline opened with token. It does nothing if that log has since been
+// evicted, trimmed or opened again, for then pushes may be missing from it.
+func (t *Timelines) Fill(ctx context.Context, reader ids.User, token Token, built *Timeline) error {
+	// The sweep drops the timelines of readers who lapse. Expiry is for those that it misses.
+	life := t.cfg.InactiveAfter + time.Minute
+	args := append(t.logArgs(), ids.Pack(token[:], ids.Post(0)), ids.Pack(ids.Pack(token[:], built.Log.Floor), built.Log.IDs...),
+		built.encodeView(token), life.Milliseconds())
+	if err := fillScript.Run(ctx, t.redis, []string{logKey(reader), viewKey(reader)}, args...).Err(); err != nil {
+		return fmt.Errorf("fill timeline: %w", err)
+	}
+	return nil
+}
+
+// Drop makes the readers' timelines cold and frees their memory.
+func (t *Timelines) Drop(ctx context.Context, readers ...ids.User) error {
+	pipe := t.redis.Pipeline()
+	for _, reader := range readers {
+		pipe.Del(ctx, logKey(reader), viewKey(reader))
+	}
+	if _, err := pipe.Exec(ctx); err != nil {
+		return fmt.Errorf("drop timelines: %w", err)
+	}
+	return nil
+}

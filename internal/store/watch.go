@@ -1,0 +1,122 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/cespare/xxhash/v2"
+	"github.com/redis/go-redis/v9"
+	"go.uber.org/zap"
+
+	"github.com/fanline/fanline/internal/redisconn"
+)
+
+// A Redis restarted from a snapshot, or a promoted replica, has timelines that look whole and are
+// not. So each process works out an identity for the primaries it talks to, and Postgres records
+// the one that the current epoch belongs to. Timelines are read, and chunks closed, only while
+// the two agree.
+type watch struct {
+	known  atomic.Pointer[primaries] // nil while Redis is in doubt
+	doubts chan struct{}
+}
+
+type primaries struct {
+	each     map[uint64]bool
+	identity int64
+}
+
+// Identity names the Redis primaries that this process is talking to, or is 0 if it is not sure.
+func (t *Timelines) Identity() int64 {
+	if known := t.watch.known.Load(); known != nil {
+		return known.identity
+	}
+	return 0
+}
+
+func (t *Timelines) doubt() {
+	t.watch.known.Store(nil)
+	select {
+	case t.watch.doubts <- struct{}{}:
+	default:
+	}
+}
+
+// onConnect catches a restart or a failover before the first command reaches the new server.
+func (t *Timelines) onConnect(ctx context.Context, conn *redis.Conn) error {
+	if known := t.watch.known.Load(); known != nil {
+		if id, err := incarnation(conn.InfoMap(ctx, "server", "replication")); err == nil && !known.each[id] {
+			t.doubt()
+		}
+	}
+	return nil
+}
+
+// incarnation changes whenever a primary may have lost writes.
+func incarnation(info *redis.InfoCmd) (uint64, error) {
+	if err := info.Err(); err != nil {
+		return 0, err
+	}
+	if info.Item("Replication", "role") != "master" {
+		return 0, errors.New("the server is not a primary")
+	}
+	return xxhash.Sum64String(info.Item("Server", "run_id") + info.Item("Replication", "master_replid")), nil
+}
+
+// Check identifies the primaries, and starts a new epoch if they are not those of the current one.
+func (t *Timelines) Check(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
+	defer cancel()
+	var mu sync.Mutex
+	found := &primaries{each: map[uint64]bool{}}
+	err := redisconn.EachPrimary(ctx, t.redis, func(ctx context.Context, node *redis.Client) error {
+		id, err := incarnation(node.InfoMap(ctx, "server", "replication"))
+		mu.Lock()
+		defer mu.Unlock()
+		found.each[id] = true
+		found.identity += int64(id) + int64(node.Options().DB)
+		return err
+	})
+	if err != nil {
+		t.watch.known.Store(nil)
+		t.metrics.RedisUp.Set(0)
+		return fmt.Errorf("reach Redis: %w", err)
+	}
+	t.watch.known.Store(found)
+	t.metrics.RedisUp.Set(1)
+	tag, err := t.db.Exec(ctx, NewEpoch+", redis = $1 WHERE redis <> $1", found.identity)
+	if err != nil {
+		return fmt.Errorf("record the Redis identity: %w", err)
+	}
+	t.metrics.CacheResets.Add(float64(tag.RowsAffected()))
+	return nil
+}
+
+// Watch runs Check every second, and sooner when in doubt, until ctx ends.
+func (t *Timelines) Watch(ctx context.Context, log *zap.Logger) {
+	const rest = 100 * time.Millisecond
+	for failing := false; ctx.Err() == nil; {
+		select {
+		case <-ctx.Done():
+		case <-t.watch.doubts:
+		case <-time.After(time.Second - rest):
+		}
+		err := t.Check(ctx)
+		if err != nil && !failing && ctx.Err() == nil {
+			log.Warn("cannot vouch for Redis; reads use Postgres and deliveries wait", zap.Error(err))
+		} else if err == nil && failing {
+			log.Info("Redis is in use again")
+		}
+		failing = err != nil
+		select {
+		case <-ctx.Done():
+		case <-time.After(rest):
+		}
+		if t.Identity() == 0 {
+			t.doubt()
+		}
+	}
+}
