@@ -1,0 +1,141 @@
+package fanout
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/hibiken/asynq"
+	"github.com/jackc/pgx/v5/pgxpool"
+	"github.com/redis/go-redis/v9"
+	"go.uber.org/zap"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/fanline/fanline/internal/config"
+	"github.com/fanline/fanline/internal/graph"
+	"github.com/fanline/fanline/internal/ids"
+	"github.com/fanline/fanline/internal/metrics"
+)
+
+const (
+	// While posts wait on a rate or a full queue, the pause between passes grows from the first
+	// to the second, which must stay under half of budgetWindow.
+	shortestPause, longestPause = 2 * time.Millisecond, 40 * time.Millisecond
+	// idlePause is how soon work left by another process is noticed.
+	idlePause   = time.Second
+	passTimeout = 5 * time.Second
+)
+
+// Dispatcher turns the outbox into jobs for one queue. Any number may run: they take turns.
+type Dispatcher struct {
+	queue   Queue
+	db      *pgxpool.Pool
+	graph   *graph.Graph
+	redis   redis.UniversalClient
+	client  *asynq.Client
+	cfg     config.Config
+	metrics *metrics.Set
+	log     *zap.Logger
+
+	wake chan struct{}
+	last ids.User // where the round of authors has got to
+}
+
+// NewDispatcher returns a Dispatcher that enqueues on the given Redis.
+func NewDispatcher(queue Queue, db *pgxpool.Pool, g *graph.Graph, rdb redis.UniversalClient, cfg config.Config, m *metrics.Set, log *zap.Logger) *Dispatcher {
+	m.Throttled.WithLabelValues(string(queue))
+	m.Redrives.WithLabelValues(string(queue))
+	return &Dispatcher{
+		queue: queue, db: db, graph: g, redis: rdb, client: asynq.NewClientFromRedisClient(rdb),
+		cfg: cfg, metrics: m, log: log.With(zap.String("queue", string(queue))), wake: make(chan struct{}, 1),
+	}
+}
+
+// Wake says that there is something new in the outbox.
+func (d *Dispatcher) Wake() {
+	select {
+	case d.wake <- struct{}{}:
+	default:
+	}
+}
+
+// Run dispatches and re-drives until ctx ends.
+func (d *Dispatcher) Run(ctx context.Context) {
+	var loops sync.WaitGroup
+	defer loops.Wait()
+	loops.Go(func() {
+		for ctx.Err() == nil {
+			if err := d.Redrive(ctx, lostAfter); err != nil && ctx.Err() == nil {
+				d.log.Warn("re-drive failed", zap.Error(err))
+			}
+			sleep(ctx, idlePause, nil)
+		}
+	})
+	for pause := idlePause; ctx.Err() == nil; {
+		start := time.Now()
+		pass, err := d.Dispatch(context.WithoutCancel(ctx)) // stopping halfway would strand chunks
+		switch {
+		case err != nil:
+			d.log.Warn("dispatch failed", zap.Error(err))
+			sleep(ctx, idlePause, nil)
+			continue
+		case !pass.Waiting:
+			pause = idlePause
+		case pass.Jobs > 0 || pause == idlePause:
+			pause = shortestPause
+		default:
+			pause = min(2*pause, longestPause)
+		}
+		// Resting as long as it worked bounds the loop's share of Postgres, and lets posts gather.
+		sleep(ctx, min(time.Since(start), longestPause/2), nil)
+		sleep(ctx, pause, d.wake)
+	}
+}
+
+// Pass is the outcome of one Dispatch.
+type Pass struct {
+	Jobs    int
+	Waiting bool // the outbox may hold more
+}
+
+// Dispatch queues what the authors' rates and the queue's depth allow now. It must not be called
+// concurrently on one Dispatcher.
+func (d *Dispatcher) Dispatch(ctx context.Context) (Pass, error) {
+	ctx, cancel := context.WithTimeout(ctx, passTimeout)
+	defer cancel()
+	jobs, waiting, err := d.plan(ctx)
+	if err != nil {
+		return Pass{}, fmt.Errorf("plan chunks: %w", err)
+	}
+	return Pass{len(jobs), waiting}, d.enqueue(ctx, jobs)
+}
+
+// enqueue comes after the commit of the jobs' chunks, so if it fails they are re-driven.
+func (d *Dispatcher) enqueue(ctx context.Context, jobs []*Job) error {
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(64)
+	for _, job := range jobs {
+		group.Go(func() error {
+			task, err := job.Task(d.queue)
+			if err == nil {
+				_, err = d.client.EnqueueContext(ctx, task)
+			}
+			if err != nil && !errors.Is(err, asynq.ErrTaskIDConflict) { // a conflict is the client's own retry
+				return fmt.Errorf("enqueue: %w", err)
+			}
+			d.log.Debug("queued", zap.Int64("chunk", job.Chunk), zap.Stringers("post_ids", job.Posts))
+			return nil
+		})
+	}
+	return group.Wait()
+}
+
+func sleep(ctx context.Context, d time.Duration, wake <-chan struct{}) {
+	select {
+	case <-ctx.Done():
+	case <-wake:
+	case <-time.After(d):
+	}
+}
