@@ -1,0 +1,121 @@
+package feed
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/fanline/fanline/internal/ids"
+	"github.com/fanline/fanline/internal/store"
+)
+
+const (
+	// streamPoll is how often the mirror looks for new posts while anyone listens.
+	streamPoll = 25 * time.Millisecond
+	// maxInbox bounds what a slow stream holds. Past it, the stream catches up from Postgres.
+	maxInbox = 256
+)
+
+// hub hands each post that the mirror sees to the streams that follow its author.
+type hub struct {
+	mu       sync.Mutex
+	all      map[*inbox]struct{}
+	byAuthor map[ids.User]map[*inbox]struct{}
+	first    chan struct{} // signalled when the first inbox opens
+}
+
+// inbox is a stream's new posts, ascending. Its fields are guarded by the hub.
+type inbox struct {
+	authors []ids.User
+	posts   []ids.Post
+	lost    bool
+	ready   chan struct{}
+}
+
+func signal(c chan struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}
+
+func (h *hub) open(authors []ids.User) *inbox {
+	in := &inbox{authors: authors, ready: make(chan struct{}, 1)}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if len(h.all) == 0 {
+		h.all, h.byAuthor = map[*inbox]struct{}{}, map[ids.User]map[*inbox]struct{}{}
+		signal(h.first)
+	}
+	h.all[in] = struct{}{}
+	for _, author := range authors {
+		if h.byAuthor[author] == nil {
+			h.byAuthor[author] = map[*inbox]struct{}{}
+		}
+		h.byAuthor[author][in] = struct{}{}
+	}
+	return in
+}
+
+func (h *hub) close(in *inbox) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	delete(h.all, in)
+	for _, author := range in.authors {
+		if delete(h.byAuthor[author], in); len(h.byAuthor[author]) == 0 {
+			delete(h.byAuthor, author)
+		}
+	}
+}
+
+// publish is the mirror's OnPosts.
+func (h *hub) publish(posts []store.Entry) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if posts == nil {
+		for in := range h.all {
+			in.lost = true
+			signal(in.ready)
+		}
+	}
+	for _, post := range posts {
+		for in := range h.byAuthor[post.Author] {
+			if in.lost = in.lost || len(in.posts) == maxInbox; !in.lost {
+				in.posts = append(in.posts, post.ID)
+			}
+			signal(in.ready)
+		}
+	}
+}
+
+// take removes the posts up to through. It reports false if the inbox has missed any.
+func (h *hub) take(in *inbox, through ids.Post) (posts []ids.Post, whole bool) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for len(in.posts) > 0 && in.posts[0] <= through {
+		posts, in.posts = append(posts, in.posts[0]), in.posts[1:]
+	}
+	return posts, !in.lost
+}
+
+func (h *hub) listening() bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return len(h.all) > 0
+}
+
+// Run keeps the mirror current until ctx ends: often while streams are open, and otherwise just
+// enough that a quiet spell does not cost it its caches.
+func (s *Service) Run(ctx context.Context) {
+	for ctx.Err() == nil {
+		pause := time.Second
+		if _, err := s.mirror.Vouch(ctx, ""); err == nil && s.hub.listening() { // reads report failures
+			pause = streamPoll
+		}
+		select {
+		case <-ctx.Done():
+		case <-s.hub.first:
+		case <-time.After(pause):
+		}
+	}
+}

@@ -1,0 +1,124 @@
+package feed
+
+import (
+	"context"
+	"slices"
+
+	"github.com/fanline/fanline/internal/ids"
+	"github.com/fanline/fanline/internal/store"
+)
+
+// reading is one reader's feed as of one voucher.
+type reading struct {
+	*Service
+	store.Voucher
+	sources, hidden []ids.User
+	// Above floor, runs hold every delivered post by the sources. At or below it, Postgres is asked.
+	runs  []store.Run
+	floor ids.Post
+	built *store.Timeline // nil if the reader has no usable timeline
+}
+
+// begin vouches for a reader and loads their edges, from their timeline where allowed.
+// Until addRuns is called, every candidate comes from Postgres.
+func (s *Service) begin(ctx context.Context, name string, touch, cached bool) (*reading, error) {
+	v, err := s.mirror.Vouch(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	r := &reading{Service: s, Voucher: v, floor: v.Newest}
+	if v.Reader.ID == 0 {
+		return r, nil
+	}
+	if touch {
+		if err := s.touch(ctx, &r.Reader); err != nil {
+			return nil, err
+		}
+	}
+	if cached && r.Reader.Active {
+		if r.built, err = r.timeline(ctx); err != nil {
+			return nil, err
+		}
+	}
+	if r.built != nil {
+		r.sources, r.hidden = r.built.Sources, r.built.Hidden
+		return r, nil
+	}
+	return r, s.gate(ctx, func() error {
+		view, err := s.graph.View(ctx, v.Reader.ID)
+		r.sources, r.hidden = view.Sources, view.Hidden
+		return err
+	})
+}
+
+// addRuns merges the timeline, if there is one, with the recent set of each author it may lack.
+func (r *reading) addRuns(ctx context.Context) error {
+	if r.built == nil {
+		return nil
+	}
+	return r.useRuns(ctx, union(r.built.Pulled, r.PulledSince(r.sources, r.built.Change)), r.built.Log)
+}
+
+func (r *reading) useRuns(ctx context.Context, authors []ids.User, more ...store.Run) error {
+	runs, err := r.Recent(ctx, authors, r.gate)
+	r.runs, r.floor = append(runs, more...), 0
+	for _, run := range r.runs {
+		r.floor = max(r.floor, min(run.Floor, r.Newest))
+	}
+	return err
+}
+
+// older returns the next n candidates below before, newest first, or all that are left.
+func (r *reading) older(ctx context.Context, before ids.Post, n int) ([]ids.Post, error) {
+	before = min(before, r.Newest+1)
+	candidates := newest(r.runs, r.floor, before, n)
+	if len(candidates) == n || r.floor == 0 {
+		return candidates, nil
+	}
+	deeper, err := r.pull(ctx, 0, min(before, r.floor+1), n-len(candidates))
+	return append(candidates, deeper...), err
+}
+
+func (r *reading) pull(ctx context.Context, after, before ids.Post, n int) (found []ids.Post, err error) {
+	if len(r.sources) == 0 || after+1 >= before {
+		return nil, nil
+	}
+	err = r.gate(ctx, func() error {
+		found, err = r.posts.Pull(ctx, r.sources, after, before, n)
+		return err
+	})
+	return found, err
+}
+
+// newest returns the n highest distinct ids in (after, before), highest first. Runs are nearly
+// sorted, so from their ends almost every id is either appended or rejected by one comparison.
+func newest(runs []store.Run, after, before ids.Post, n int) []ids.Post {
+	top := make([]ids.Post, 0, n+1)
+	for _, run := range runs {
+		for _, id := range slices.Backward(run.IDs) {
+			if id <= after || id >= before {
+				continue
+			}
+			at := len(top)
+			for at > 0 && top[at-1] < id {
+				at--
+			}
+			if at > 0 && top[at-1] == id {
+				continue
+			}
+			if top = slices.Insert(top, at, id); len(top) >= n {
+				top, after = top[:n], top[n-1]
+			}
+		}
+	}
+	return top
+}
+
+func union(a, b []ids.User) []ids.User {
+	if len(b) == 0 || slices.Equal(a, b) {
+		return a
+	}
+	all := slices.Concat(a, b)
+	slices.Sort(all)
+	return slices.Compact(all)
+}

@@ -1,0 +1,118 @@
+package feed
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/fanline/fanline/internal/ids"
+	"github.com/fanline/fanline/internal/store"
+)
+
+const (
+	warmTimeout = 10 * time.Second
+	// A reader who follows more than this returns in the background, reading from Postgres meanwhile.
+	quickReturn = 2000
+)
+
+// touch records the reader's visit and, unless that takes long, leaves them active.
+func (s *Service) touch(ctx context.Context, reader *store.Reader) error {
+	if reader.Active && reader.Idle < s.graph.TouchEvery() {
+		return nil
+	}
+	id := reader.ID
+	wait := s.once(ctx, fmt.Sprint("touch ", id, reader.Version), func(ctx context.Context) error { return s.graph.Touch(ctx, id) })
+	if !reader.Active && reader.Following > quickReturn {
+		return nil
+	}
+	if !reader.Active {
+		reader.Active, reader.Version = true, reader.Version+1
+	}
+	return wait()
+}
+
+// once starts work behind the gate, unless it is already under way, and returns a way to wait for it.
+// The work outlives the request, since others may be waiting too.
+func (s *Service) once(ctx context.Context, key string, work func(context.Context) error) (wait func() error) {
+	done := s.warming.DoChan(key, func() (any, error) {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), warmTimeout)
+		defer cancel()
+		return nil, s.gate(ctx, func() error { return work(ctx) })
+	})
+	return func() error {
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case result := <-done:
+			return result.Err
+		}
+	}
+}
+
+// timeline returns the reader's timeline, rebuilt if it was cold, or nil if Redis cannot supply one.
+func (r *reading) timeline(ctx context.Context) (*store.Timeline, error) {
+	if t := r.warmTimeline(ctx); t != nil {
+		r.countTimelines(1, 0)
+		return t, nil
+	}
+	r.countTimelines(0, 1)
+	if !r.trustsRedis() {
+		return nil, nil
+	}
+	if err := r.once(ctx, fmt.Sprint("rebuild ", r.Reader.ID, r.Reader.Version, r.Epoch), r.rebuild)(); err != nil {
+		return nil, err
+	}
+	// A shared rebuild may have begun before this read, so its own result could be too old.
+	return r.warmTimeline(ctx), nil
+}
+
+func (r *reading) trustsRedis() bool { return r.Redis != 0 && r.timelines.Identity() == r.Redis }
+
+func (r *reading) warmTimeline(ctx context.Context) *store.Timeline {
+	if !r.trustsRedis() {
+		return nil
+	}
+	// Failures are the watcher's to report. Trust is checked again, as the read may have reconnected.
+	t, err := r.timelines.Get(ctx, r.Reader.ID)
+	if err != nil || t == nil || t.Epoch != r.Epoch || t.Version < r.Reader.Version || !r.trustsRedis() {
+		return nil
+	}
+	return t
+}
+
+// rebuild opens, queries and fills, in that order: a post is then either old enough for the query
+// or pushed after the opening. Trouble with Redis only leaves the timeline cold.
+func (r *reading) rebuild(ctx context.Context) error {
+	token, err := r.timelines.Open(ctx, r.Reader.ID)
+	if err != nil {
+		r.log.Debug("timeline left cold", zap.Error(err))
+		return nil
+	}
+	view, err := r.graph.View(ctx, r.Reader.ID)
+	if err != nil {
+		return err
+	}
+	t := &store.Timeline{
+		Stamp:   store.Stamp{Epoch: r.Epoch, Version: view.Version, Change: r.Change},
+		Sources: view.Sources,
+		Pulled:  union(view.Unpushed, r.PulledSince(view.Sources, r.Change)),
+		Hidden:  view.Hidden,
+	}
+	pushed := slices.DeleteFunc(slices.Clone(t.Sources), func(author ids.User) bool { return ids.Has(t.Pulled, author) })
+	found, err := r.posts.Pull(ctx, pushed, 0, ids.MaxPost, r.cfg.TimelineCap+1)
+	if err != nil {
+		return err
+	}
+	slices.Reverse(found)
+	if t.Log.IDs = found; len(found) > r.cfg.TimelineCap {
+		t.Log = store.Run{Floor: found[0], IDs: found[1:]}
+	}
+	r.metrics.Rebuilds.Inc()
+	if err := r.timelines.Fill(ctx, r.Reader.ID, token, t); err != nil {
+		r.log.Debug("timeline left cold", zap.Error(err))
+	}
+	return nil
+}

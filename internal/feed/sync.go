@@ -1,0 +1,74 @@
+package feed
+
+import (
+	"math"
+	"slices"
+
+	"github.com/fanline/fanline/internal/cursor"
+	"github.com/fanline/fanline/internal/ids"
+)
+
+// syncPoint is how much of their feed a client has seen.
+//
+// Posts are not delivered in order, so between settled and through the client saw only some.
+// seen is a checksum of those. If it matches what Postgres holds in that window, nothing was
+// late and the client goes on from through; if not, the window is sent again. A slow author
+// therefore costs repeats only to those who follow them.
+type syncPoint struct {
+	settled, through ids.Post
+	seen             int64
+	edges            int64 // a checksum of whom the reader followed and hid
+}
+
+const syncValues = 4
+
+func (p syncPoint) values() []int64 {
+	return []int64{int64(p.settled), int64(p.through), p.seen, p.edges}
+}
+
+func (p syncPoint) String() string { return cursor.Encode(cursor.Sync, p.values()...) }
+
+func parseSync(field, text string) (syncPoint, error) {
+	v, err := cursor.Decode(cursor.Sync, field, text, syncValues, syncValues)
+	if err != nil || v[0] > v[1] {
+		return syncPoint{}, cursor.Invalid(field)
+	}
+	return syncPoint{ids.Post(v[0]), ids.Post(v[1]), v[2], v[3]}, nil
+}
+
+// past is the point reached by being sent, in order, everything up to id.
+func (p syncPoint) past(id ids.Post) syncPoint {
+	return syncPoint{settled: id, through: max(p.through, id), edges: p.edges}
+}
+
+// sync is the point reached by reading this feed. Below the floor it came from Postgres, whole.
+func (r *reading) sync() syncPoint {
+	p := syncPoint{settled: max(r.Settled, r.floor), through: r.Newest, edges: r.edges()}
+	if p.settled < p.through {
+		var window []ids.Post
+		for _, run := range r.runs {
+			for _, id := range run.IDs {
+				if id > p.settled && id <= p.through {
+					window = append(window, id)
+				}
+			}
+		}
+		slices.Sort(window)
+		p.seen = checksum(slices.Compact(window))
+	}
+	return p
+}
+
+func (r *reading) edges() int64 { return (checksum(r.sources) + 3*checksum(r.hidden)) & math.MaxInt64 }
+
+// checksum is the same for any order of the set, and 0 for an empty one.
+func checksum[T ~int64](set []T) int64 {
+	var sum uint64
+	for _, id := range set {
+		x := uint64(id)
+		x = (x ^ x>>30) * 0xbf58476d1ce4e5b9 // the SplitMix64 mixer
+		x = (x ^ x>>27) * 0x94d049bb133111eb
+		sum += x ^ x>>31
+	}
+	return int64(sum >> 1)
+}
