@@ -1,0 +1,63 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net"
+
+	"github.com/spf13/cobra"
+	"go.uber.org/zap"
+
+	"github.com/fanline/fanline/internal/service"
+)
+
+// API is the command of cmd/api.
+func API() *cobra.Command {
+	a := new(app)
+	cmd := a.service("api", "Serve Fanline's HTTP API", "127.0.0.1:9090", func(ctx context.Context) (roles service.Roles, err error) {
+		roles.API, err = listen(ctx, "FANLINE_LISTEN", a.cfg.Listen)
+		return roles, err
+	})
+	cmd.PreRunE = func(*cobra.Command, []string) error { return a.cfg.ValidateSecrets() }
+	return cmd
+}
+
+// Worker is the command of cmd/worker.
+func Worker() *cobra.Command {
+	return new(app).service("worker", "Deliver posts to timelines", "127.0.0.1:9091", func(context.Context) (service.Roles, error) {
+		return service.Roles{Worker: true}, nil
+	})
+}
+
+// Scheduler is the command of cmd/scheduler.
+func Scheduler() *cobra.Command {
+	return new(app).service("scheduler", "Run Fanline's periodic duties", "127.0.0.1:9092", func(context.Context) (service.Roles, error) {
+		return service.Roles{Scheduler: true}, nil
+	})
+}
+
+func (a *app) service(name, short, adminAddr string, choose func(context.Context) (service.Roles, error)) *cobra.Command {
+	cmd := a.root(name, short)
+	cmd.Args = cobra.NoArgs
+	cmd.RunE = a.withSystem(func(cmd *cobra.Command, sys *service.System, _ []string) error {
+		roles, err := choose(cmd.Context())
+		if err != nil {
+			return err
+		}
+		if roles.Admin, err = listen(cmd.Context(), "FANLINE_ADMIN_LISTEN", cmp.Or(a.cfg.AdminListen, adminAddr)); err != nil {
+			return err
+		}
+		a.log.Info("started", zap.String("service", name), zap.String("version", service.Version()), zap.Stringer("admin", roles.Admin.Addr()))
+		return sys.Run(cmd.Context(), roles)
+	})
+	return cmd
+}
+
+func listen(ctx context.Context, setting, addr string) (net.Listener, error) {
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", addr)
+	if err != nil {
+		return nil, fmt.Errorf("%w; set %s to a free address", err, setting)
+	}
+	return listener, nil
+}

@@ -1,0 +1,138 @@
+// Package httpapi is the HTTP interface: routes, authentication, limits and problem documents.
+package httpapi
+
+import (
+	"context"
+	"net/http"
+	"net/url"
+	"reflect"
+	"regexp"
+	"sync/atomic"
+
+	"github.com/danielgtaylor/huma/v2"
+	"github.com/danielgtaylor/huma/v2/adapters/humago"
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/jackc/pgx/v5/pgxpool"
+	"go.uber.org/zap"
+	"golang.org/x/sync/semaphore"
+
+	"github.com/fanline/fanline/internal/auth"
+	"github.com/fanline/fanline/internal/config"
+	"github.com/fanline/fanline/internal/erasure"
+	"github.com/fanline/fanline/internal/feed"
+	"github.com/fanline/fanline/internal/graph"
+	"github.com/fanline/fanline/internal/ids"
+	"github.com/fanline/fanline/internal/metrics"
+	"github.com/fanline/fanline/internal/store"
+)
+
+// Deps is what the routes act on.
+type Deps struct {
+	DB        *pgxpool.Pool
+	Graph     *graph.Graph
+	Posts     *store.Posts
+	Timelines *store.Timelines
+	Feed      *feed.Service
+	Eraser    *erasure.Eraser
+	Published func(large bool) // called for each new post, after its commit
+	Config    config.Config
+	Metrics   *metrics.Set
+	Log       *zap.Logger
+	Version   string
+}
+
+type server struct {
+	Deps
+	*http.ServeMux
+	api     huma.API
+	keys    auth.Keys
+	closing context.Context
+
+	requests, streams atomic.Int64
+	bodyBytes         *semaphore.Weighted
+}
+
+// New returns the API's routes. Open streams end when closing does.
+func New(closing context.Context, deps Deps) *http.ServeMux {
+	s := &server{
+		Deps: deps, ServeMux: http.NewServeMux(), keys: auth.NewKeys(deps.Config.APIKeys), closing: closing,
+		bodyBytes: semaphore.NewWeighted(4 * maxBatchBytes),
+	}
+	cfg := huma.DefaultConfig("Fanline", deps.Version)
+	cfg.DocsPath, cfg.SchemasPath, cfg.CreateHooks = "", "", nil
+	cfg.Formats = map[string]huma.Format{"application/json": jsonFormat, "json": jsonFormat}
+	cfg.Transformers = []huma.Transformer{explainValidation}
+	cfg.Components.SecuritySchemes = map[string]*huma.SecurityScheme{
+		"bearer": {Type: "http", Scheme: "bearer", Description: "An API key or, on a user's own home routes, their token"},
+	}
+	cfg.Security = []map[string][]string{{"bearer": {}}}
+	cfg.Components.Schemas.RegisterTypeAlias(reflect.TypeFor[ids.Post](), reflect.TypeFor[string]())
+	cfg.Components.Schemas.RegisterTypeAlias(reflect.TypeFor[jsontext.Value](), reflect.TypeFor[jsonObject]())
+	cfg.Components.Schemas.RegisterTypeAlias(reflect.TypeFor[item](), reflect.TypeFor[post]())
+	s.api = humago.New(s, cfg)
+
+	s.postRoutes()
+	s.homeRoutes()
+	s.streamRoute()
+	s.edgeRoutes()
+	s.userRoutes()
+	s.statusRoute()
+	s.ServeMux.HandleFunc("/", s.unrouted)
+	return s.ServeMux
+}
+
+// route registers a handler, turning its errors into problem documents.
+func route[In, Out any](s *server, op huma.Operation, handle func(context.Context, *In) (*Out, error)) {
+	op.SkipValidateBody = true // the strict decoder and the store's checks do it in one pass
+	if op.MaxBodyBytes == 0 {
+		op.MaxBodyBytes = maxBodyBytes
+	}
+	huma.Register(s.api, op, func(ctx context.Context, in *In) (*Out, error) {
+		out, err := handle(ctx, in)
+		if err != nil {
+			return nil, s.problem(ctx, err)
+		}
+		return out, nil
+	})
+}
+
+func op(method, path, id, summary string) huma.Operation {
+	return huma.Operation{Method: method, Path: path, OperationID: id, Summary: summary}
+}
+
+// reply is a response with a JSON body.
+type reply[T any] struct{ Body T }
+
+// ServeMux matches no wildcard to the id "/", so that one is routed again under a stand-in that
+// no valid id can equal.
+const slashStandIn = "\x00/"
+
+var loneSlash = regexp.MustCompile(`(?i)/%2F(/|$)`)
+
+// unrouted tells an unknown path from a wrong method.
+func (s *server) unrouted(w http.ResponseWriter, r *http.Request) {
+	probe := r.Clone(r.Context())
+	if escaped := loneSlash.ReplaceAllString(r.URL.EscapedPath(), "/"+url.PathEscape(slashStandIn)+"$1"); escaped != r.URL.EscapedPath() {
+		probe.URL.RawPath = escaped
+		probe.URL.Path, _ = url.PathUnescape(escaped) // it was escaped just now
+		s.ServeHTTP(w, probe)
+		return
+	}
+	for _, probe.Method = range []string{http.MethodGet, http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete} {
+		if _, pattern := s.Handler(probe); pattern != "/" {
+			w.Header().Add("Allow", probe.Method)
+			if r.Method == http.MethodOptions && s.allowOrigin(w, r, pattern) {
+				w.Header().Set("Access-Control-Allow-Methods", "GET, PUT")
+				w.Header().Set("Access-Control-Allow-Headers", "Authorization, Content-Type, Last-Event-ID")
+				w.Header().Set("Access-Control-Max-Age", "7200")
+				w.WriteHeader(http.StatusNoContent)
+				return
+			}
+		}
+	}
+	if w.Header().Get("Allow") != "" {
+		writeProblem(w, http.StatusMethodNotAllowed, "this path takes only the methods in the Allow header")
+		return
+	}
+	writeProblem(w, http.StatusNotFound, "no such route; see /openapi.json, and percent-encode ids in paths")
+}

@@ -1,0 +1,141 @@
+package httpapi
+
+import (
+	"context"
+	"net/http"
+	"reflect"
+	"strconv"
+	"sync"
+
+	"github.com/danielgtaylor/huma/v2"
+
+	"github.com/fanline/fanline/internal/feed"
+)
+
+func (s *server) homeRoutes() {
+	route(s, describe[homePage](s, op(http.MethodGet, homePath, "get-home", "Read a page of the home feed"), "application/json"), s.home)
+	route(s, op(http.MethodGet, homePath+"/updates", "get-updates", "Get the posts made since a sync cursor"), s.updates)
+	route(s, op(http.MethodGet, homePath+"/unread", "get-unread", "Count posts since the marker or a sync cursor"), s.unread)
+	route(s, op(http.MethodGet, homePath+"/marker", "get-marker", "Get the read position"), s.getMarker)
+	route(s, op(http.MethodPut, homePath+"/marker", "set-marker", "Move the read position forward"), s.setMarker)
+}
+
+// describe documents T as the body of a route that writes its own.
+func describe[T any](s *server, o huma.Operation, contentType string) huma.Operation {
+	schema := s.api.OpenAPI().Components.Schemas.Schema(reflect.TypeFor[T](), true, "")
+	o.Responses = map[string]*huma.Response{"200": {Description: "OK", Content: map[string]*huma.MediaType{contentType: {Schema: schema}}}}
+	return o
+}
+
+// UserPath names the user that a route is about.
+type UserPath struct {
+	User string `path:"user" doc:"The app's id for the user, percent-encoded"`
+}
+
+// PageQuery asks for a page of one of a user's lists.
+type PageQuery struct {
+	UserPath
+	Limit  int    `query:"limit" default:"50" minimum:"1" maximum:"200"`
+	Cursor string `query:"cursor" doc:"The next_cursor of the page before"`
+}
+
+func orNull(cursor string) *string {
+	if cursor == "" {
+		return nil
+	}
+	return &cursor
+}
+
+type homePage struct {
+	Items      []item  `json:"items" nullable:"false"`
+	NextCursor *string `json:"next_cursor" doc:"Null when nothing older is left"`
+	SyncCursor string  `json:"sync_cursor" doc:"For updates, the stream, the marker and unread"`
+}
+
+var buffers = sync.Pool{New: func() any { return new([]byte) }}
+
+// home is the hot path, so it joins the posts' cached JSON without passing it through an encoder.
+func (s *server) home(ctx context.Context, in *struct {
+	PageQuery
+	Touch       bool   `query:"touch" default:"true" doc:"Whether this read keeps the reader active"`
+	Consistency string `query:"consistency" enum:"cached,strong" doc:"strong reads from Postgres alone, with no lag"`
+	Order       string `query:"order" enum:"newest,top" doc:"top ranks the newest 500 by score, decayed with age"`
+},
+) (*huma.StreamResponse, error) {
+	page, err := s.Feed.Home(ctx, feed.Query{
+		Reader: in.User, Cursor: in.Cursor, Limit: in.Limit, Touch: in.Touch, Strong: in.Consistency == "strong", Top: in.Order == "top",
+	})
+	return &huma.StreamResponse{Body: func(hc huma.Context) {
+		buffer, _ := buffers.Get().(*[]byte)
+		defer buffers.Put(buffer)
+		b := append((*buffer)[:0], `{"items":[`...)
+		for i, item := range page.Items {
+			if i > 0 {
+				b = append(b, ',')
+			}
+			b = item.AppendJSON(b)
+		}
+		if b = append(b, `],"next_cursor":`...); page.Next == "" {
+			b = append(b, "null"...)
+		} else {
+			b = append(append(append(b, '"'), page.Next...), '"')
+		}
+		*buffer = append(append(append(b, `,"sync_cursor":"`...), page.Sync...), `"}`...)
+		hc.SetHeader("Content-Type", "application/json")
+		hc.SetHeader("Content-Length", strconv.Itoa(len(*buffer)))
+		_, _ = hc.BodyWriter().Write(*buffer) // fails only if the client has gone
+	}}, err
+}
+
+type updates struct {
+	Items      []item `json:"items" nullable:"false" doc:"Newest first; may repeat posts already seen"`
+	SyncCursor string `json:"sync_cursor"`
+	More       bool   `json:"more" doc:"Still newer posts wait: ask again now"`
+	Reset      bool   `json:"reset" doc:"Too far behind, or the follows changed: reload the feed"`
+}
+
+func (s *server) updates(ctx context.Context, in *struct {
+	UserPath
+	Since string `query:"since" required:"true" doc:"A sync cursor"`
+	Limit int    `query:"limit" default:"50" minimum:"1" maximum:"200"`
+},
+) (*reply[updates], error) {
+	u, err := s.Feed.Updates(ctx, in.User, in.Since, in.Limit)
+	return &reply[updates]{updates{itemsOf(u.Items), u.Sync, u.More, u.Reset}}, err
+}
+
+type unread struct {
+	Count  int  `json:"count" doc:"Up to 100, leaving out the reader's own posts"`
+	Capped bool `json:"capped" doc:"There are more than count"`
+}
+
+func (s *server) unread(ctx context.Context, in *struct {
+	UserPath
+	Since string `query:"since" doc:"A sync cursor; the marker by default"`
+},
+) (*reply[unread], error) {
+	count, capped, err := s.Feed.Unread(ctx, in.User, in.Since)
+	return &reply[unread]{unread{count, capped}}, err
+}
+
+type marker struct {
+	SyncCursor *string `json:"sync_cursor" doc:"Null until it is first set"`
+}
+
+type newMarker struct {
+	SyncCursor string `json:"sync_cursor"`
+}
+
+func (s *server) getMarker(ctx context.Context, in *UserPath) (*reply[marker], error) {
+	at, err := s.Graph.Marker(ctx, in.User)
+	return &reply[marker]{marker{orNull(at)}}, err
+}
+
+func (s *server) setMarker(ctx context.Context, in *struct {
+	UserPath
+	Body newMarker
+},
+) (*reply[marker], error) {
+	at, err := s.Feed.Mark(ctx, in.User, in.Body.SyncCursor)
+	return &reply[marker]{marker{orNull(at)}}, err
+}

@@ -1,0 +1,93 @@
+package httpapi
+
+import (
+	"context"
+	"net/http"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/fanline/fanline/internal/ids"
+	"github.com/fanline/fanline/internal/store"
+)
+
+// ByID addresses a post by its id.
+type ByID struct {
+	ID string `path:"id"`
+}
+
+// ByExternalID addresses a post by its author and their own id for it.
+type ByExternalID struct {
+	User       string `path:"user"`
+	ExternalID string `path:"external_id"`
+}
+
+// Edit is the body of a PATCH.
+type Edit struct{ Body postEdit }
+
+type postEdit struct {
+	Body *string        `json:"body,omitzero"`
+	Data jsontext.Value `json:"data,omitzero" doc:"Replaces the whole object; null removes it"`
+}
+
+type (
+	editByID struct {
+		ByID
+		Edit
+	}
+	editByExternalID struct {
+		ByExternalID
+		Edit
+	}
+)
+
+type address interface {
+	locate(context.Context, *store.Posts) (ids.Post, error)
+}
+
+func (a ByID) locate(context.Context, *store.Posts) (ids.Post, error) {
+	return ids.ParsePost("id", a.ID)
+}
+
+func (a ByExternalID) locate(ctx context.Context, posts *store.Posts) (ids.Post, error) {
+	return posts.Find(ctx, a.User, a.ExternalID)
+}
+
+func (e Edit) edit() postEdit { return e.Body }
+
+func (s *server) onePostRoutes() {
+	addressedRoutes[ByID, editByID](s, "/v1/posts/{id}", "post")
+	addressedRoutes[ByExternalID, editByExternalID](s, "/v1/users/{user}/posts/{external_id}", "post-by-external-id")
+}
+
+// addressedRoutes registers GET, PATCH and DELETE for one way of addressing a post.
+func addressedRoutes[A address, E interface {
+	address
+	edit() postEdit
+}](s *server, path, name string) {
+	route(s, op(http.MethodGet, path, "get-"+name, "Get a post"), func(ctx context.Context, in *A) (*reply[item], error) {
+		id, err := (*in).locate(ctx, s.Posts)
+		if err != nil {
+			return nil, err
+		}
+		found, err := s.Feed.Post(ctx, id)
+		return &reply[item]{item(found)}, err
+	})
+	route(s, op(http.MethodPatch, path, "edit-"+name, "Replace a post's body or data"), func(ctx context.Context, in *E) (*reply[item], error) {
+		id, err := (*in).locate(ctx, s.Posts)
+		if err == nil {
+			err = s.Posts.Edit(ctx, id, (*in).edit().Body, (*in).edit().Data)
+		}
+		if err != nil {
+			return nil, err
+		}
+		edited, err := s.Feed.Post(ctx, id)
+		return &reply[item]{item(edited)}, err
+	})
+	route(s, op(http.MethodDelete, path, "delete-"+name, "Delete a post"), func(ctx context.Context, in *A) (*struct{}, error) {
+		id, err := (*in).locate(ctx, s.Posts)
+		if err != nil {
+			return nil, err
+		}
+		return nil, s.Posts.Delete(ctx, id)
+	})
+}

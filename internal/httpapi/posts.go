@@ -1,0 +1,233 @@
+package httpapi
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+	"time"
+
+	"github.com/danielgtaylor/huma/v2"
+	"github.com/go-json-experiment/json/jsontext"
+	"go.uber.org/zap"
+
+	"github.com/fanline/fanline/internal/fault"
+	"github.com/fanline/fanline/internal/ids"
+	"github.com/fanline/fanline/internal/store"
+)
+
+func (s *server) postRoutes() {
+	route(s, creating(op(http.MethodPost, "/v1/posts", "create-post", "Publish a post")), s.createPost)
+	route(s, batched(creating(op(http.MethodPost, "/v1/posts/batch", "create-posts", "Publish posts, all or none"))), s.createPosts)
+	route(s, op(http.MethodGet, "/v1/posts", "get-posts", "Get those of the given posts that are still visible"), s.getPosts)
+	route(s, batched(op(http.MethodPost, "/v1/scores", "set-scores", "Set scores, all or none")), s.setScores)
+	route(s, op(http.MethodGet, "/v1/users/{user}/posts", "list-user-posts", "List an author's posts, newest first"), s.listPosts)
+	s.onePostRoutes()
+}
+
+func batched(o huma.Operation) huma.Operation {
+	o.MaxBodyBytes, o.BodyReadTimeout = maxBatchBytes, batchTimeout
+	return o
+}
+
+// creating documents 201 for something new and 200, with the same body, for a repeat.
+func creating(o huma.Operation) huma.Operation {
+	content := map[string]*huma.MediaType{}
+	o.DefaultStatus = http.StatusCreated
+	o.Responses = map[string]*huma.Response{
+		"201": {Description: "Created", Content: content},
+		"200": {Description: "Stored by an earlier request", Content: content},
+	}
+	o.Errors = []int{http.StatusConflict, http.StatusGone, http.StatusRequestEntityTooLarge, http.StatusServiceUnavailable}
+	return o
+}
+
+type newPost struct {
+	Author     string         `json:"author"`
+	Body       string         `json:"body,omitzero"`
+	Data       jsontext.Value `json:"data,omitzero" doc:"Any JSON object"`
+	ExternalID *string        `json:"external_id,omitzero" doc:"The app's own id; repeating it is harmless"`
+	CreatedAt  *time.Time     `json:"created_at,omitzero" doc:"Only for backdating: such posts may not show in updates or streams"`
+	Actor      *string        `json:"actor,omitzero" doc:"The person behind a post whose author is a project or a topic"`
+	ReplyTo    *string        `json:"reply_to,omitzero"`
+	RepostOf   *string        `json:"repost_of,omitzero"`
+	Score      *float64       `json:"score,omitzero"`
+}
+
+// draft refuses a field that is present but empty, which a Draft could not tell from an absent one.
+func (p *newPost) draft() (store.Draft, error) {
+	d := store.Draft{Author: p.Author, Body: p.Body, Data: p.Data, Score: p.Score}
+	var errs [4]error
+	if p.ExternalID != nil {
+		d.ExternalID, errs[0] = *p.ExternalID, ids.CheckName("external_id", *p.ExternalID)
+	}
+	if p.Actor != nil {
+		d.Actor, errs[1] = *p.Actor, ids.CheckName("actor", *p.Actor)
+	}
+	if p.ReplyTo != nil {
+		d.ReplyTo, errs[2] = ids.ParsePost("reply_to", *p.ReplyTo)
+	}
+	if p.RepostOf != nil {
+		d.RepostOf, errs[3] = ids.ParsePost("repost_of", *p.RepostOf)
+	}
+	if p.CreatedAt != nil {
+		d.CreatedAt = cmp.Or(p.CreatedAt.UTC(), time.Unix(0, 0))
+	}
+	return d, cmp.Or(errs[:]...)
+}
+
+type created[T any] struct {
+	Status int
+	Body   T
+}
+
+func (s *server) createPost(ctx context.Context, in *struct {
+	Key  string `header:"Idempotency-Key" doc:"Used as the external_id when the body has none"`
+	Body newPost
+},
+) (*created[item], error) {
+	if in.Body.ExternalID == nil && in.Key != "" {
+		in.Body.ExternalID = &in.Key
+	}
+	status, items, err := s.publish(ctx, in.Body)
+	if err != nil {
+		return nil, err
+	}
+	return &created[item]{status, items[0]}, nil
+}
+
+type postList struct {
+	Items []item `json:"items" nullable:"false"`
+}
+
+type newPosts struct {
+	Posts batchOf[newPost] `json:"posts" maxItems:"1000" nullable:"false"`
+}
+
+func (s *server) createPosts(ctx context.Context, in *struct{ Body newPosts }) (*created[postList], error) {
+	if len(in.Body.Posts) == 0 {
+		return nil, emptyBatch("posts")
+	}
+	status, items, err := s.publish(ctx, in.Body.Posts...)
+	return &created[postList]{status, postList{items}}, inBatch("posts", err)
+}
+
+func emptyBatch(list string) error {
+	return fault.New(fault.Invalid, list, "must have 1 to %d items", maxBatch)
+}
+
+// publish stores posts and returns them, with 201 if any was new.
+func (s *server) publish(ctx context.Context, posts ...newPost) (status int, items []item, err error) {
+	drafts := make([]store.Draft, len(posts))
+	for i := range posts {
+		if drafts[i], err = posts[i].draft(); err != nil {
+			return 0, nil, fault.At(i, err)
+		}
+	}
+	receipts, err := s.Posts.Publish(ctx, drafts...)
+	if err != nil {
+		return 0, nil, err
+	}
+	status, items = http.StatusOK, make([]item, len(posts))
+	var stored []ids.Post // those whose draft does not say it all
+	for i, receipt := range receipts {
+		if receipt.Created {
+			status = http.StatusCreated
+			s.Published(receipt.Large)
+			s.Metrics.Posts.Inc()
+			s.logFor(ctx).Debug("published", zap.Stringer("post_id", receipt.ID))
+		}
+		if !receipt.Created || drafts[i].RepostOf != 0 {
+			stored = append(stored, receipt.ID)
+		}
+		made, err := drafts[i].Item(receipt)
+		if err != nil {
+			return 0, nil, err
+		}
+		items[i] = item(made)
+	}
+	if len(stored) > 0 {
+		loaded, err := s.Feed.Posts(ctx, "", stored...)
+		if err != nil {
+			return 0, nil, err
+		}
+		for i := range items { // one that has just gone keeps the draft's form
+			if len(loaded) > 0 && loaded[0].ID == items[i].ID && (!receipts[i].Created || drafts[i].RepostOf != 0) {
+				items[i], loaded = item(loaded[0]), loaded[1:]
+			}
+		}
+	}
+	return status, items, nil
+}
+
+// ViewerQuery names whose mutes and blocks apply.
+type ViewerQuery struct {
+	Viewer string `query:"viewer" doc:"Leave out what this user has muted or blocked"`
+}
+
+func (v ViewerQuery) check() error {
+	if v.Viewer == "" {
+		return nil
+	}
+	return ids.CheckName("viewer", v.Viewer)
+}
+
+func (s *server) getPosts(ctx context.Context, in *struct {
+	IDs []string `query:"ids" required:"true" maxItems:"1000" doc:"Post ids, comma-separated"`
+	ViewerQuery
+},
+) (*reply[postList], error) {
+	err := in.check()
+	wanted := make([]ids.Post, len(in.IDs))
+	for i := 0; i < len(wanted) && err == nil; i++ {
+		wanted[i], err = ids.ParsePost("ids", in.IDs[i])
+	}
+	if err != nil {
+		return nil, err
+	}
+	items, err := s.Feed.Posts(ctx, in.Viewer, wanted...)
+	return &reply[postList]{postList{itemsOf(items)}}, err
+}
+
+type postPage struct {
+	Items      []item  `json:"items" nullable:"false"`
+	NextCursor *string `json:"next_cursor" doc:"Null when nothing older is left"`
+}
+
+func (s *server) listPosts(ctx context.Context, in *struct {
+	PageQuery
+	ViewerQuery
+},
+) (*reply[postPage], error) {
+	if err := in.check(); err != nil {
+		return nil, err
+	}
+	page, err := s.Feed.ByAuthor(ctx, in.User, in.Viewer, in.Cursor, in.Limit)
+	return &reply[postPage]{postPage{itemsOf(page.Items), orNull(page.Next)}}, err
+}
+
+type score struct {
+	ID    string   `json:"id"`
+	Score *float64 `json:"score" nullable:"false"`
+}
+
+type scores struct {
+	Scores batchOf[score] `json:"scores" maxItems:"1000" nullable:"false"`
+}
+
+func (s *server) setScores(ctx context.Context, in *struct{ Body scores }) (*struct{}, error) {
+	if len(in.Body.Scores) == 0 {
+		return nil, emptyBatch("scores")
+	}
+	parsed := make([]store.Score, len(in.Body.Scores))
+	for i, given := range in.Body.Scores {
+		id, err := ids.ParsePost("id", given.ID)
+		if err == nil && given.Score == nil {
+			err = fault.New(fault.Invalid, "score", "is required")
+		}
+		if err != nil {
+			return nil, inBatch("scores", fault.At(i, err))
+		}
+		parsed[i] = store.Score{ID: id, Score: *given.Score}
+	}
+	return nil, inBatch("scores", s.Posts.SetScores(ctx, parsed))
+}

@@ -1,0 +1,78 @@
+package service
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"time"
+
+	"go.uber.org/zap"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/fanline/fanline/internal/fanout"
+)
+
+// drainTimeout is how long requests under way may take to finish on shutdown.
+const drainTimeout = 20 * time.Second
+
+// Roles is what one process does. Nil listeners are not served.
+type Roles struct {
+	API, Admin        net.Listener
+	Worker, Scheduler bool
+}
+
+// Run plays the roles until ctx ends or one fails, and then lets work under way finish.
+func (s *System) Run(ctx context.Context, roles Roles) error {
+	group, ctx := errgroup.WithContext(ctx)
+	loop := func(run func(context.Context)) {
+		group.Go(func() error { run(ctx); return nil })
+	}
+	loop(func(ctx context.Context) { s.Timelines.Watch(ctx, s.Log) })
+	if roles.Admin != nil {
+		group.Go(func() error { return s.serve(ctx, roles.Admin, s.admin()) })
+	}
+	if roles.API != nil {
+		group.Go(func() error { return s.serve(ctx, roles.API, s.site(ctx)) })
+		loop(s.Feed.Run)
+	}
+	if roles.Scheduler {
+		loop(s.Scheduler().Run)
+	}
+	for _, queue := range fanout.Queues {
+		if roles.API != nil || roles.Scheduler {
+			loop(s.Dispatchers[queue].Run)
+		}
+		if roles.Worker {
+			group.Go(func() error {
+				return fanout.Work(ctx, s.Deliverer(queue), s.QueueRedis, s.Config.WorkerConcurrency, s.Log)
+			})
+		}
+	}
+	return group.Wait()
+}
+
+func (s *System) serve(ctx context.Context, listener net.Listener, handler http.Handler) error {
+	server := &http.Server{
+		Handler:           handler,
+		ReadHeaderTimeout: 10 * time.Second,
+		WriteTimeout:      time.Minute,
+		IdleTimeout:       2 * time.Minute,
+		MaxHeaderBytes:    64 << 10,
+		ErrorLog:          zap.NewStdLog(s.Log),
+	}
+	failed := make(chan error, 1)
+	go func() { failed <- server.Serve(listener) }()
+	select {
+	case err := <-failed:
+		return fmt.Errorf("serve %s: %w", listener.Addr(), err)
+	case <-ctx.Done():
+	}
+	drain, cancel := context.WithTimeout(context.WithoutCancel(ctx), drainTimeout)
+	defer cancel()
+	if err := server.Shutdown(drain); err != nil {
+		return errors.Join(err, server.Close())
+	}
+	return nil
+}
