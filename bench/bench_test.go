@@ -95,10 +95,10 @@ func TestJudgeComparesWithTheBestRival(t *testing.T) {
 	}
 	var margins []float64
 	for _, v := range judge(scenario{targets: []target{
-		{fixed, pageRate, 1, []string{zset, list}},
+		{fixed, pageRate, 1, everyRecipe},
 		{fixed, totalCPU, 1.5, []string{zset, list}},
 		{fixed, totalCPU, 240, nil},
-		{fixed, pageRate, 1, everyRecipe}, // pull was not run
+		{fixed, pageRate, 1, []string{pull}}, // pull was not run
 	}}, r) {
 		margins = append(margins, v.margin())
 	}

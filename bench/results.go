@@ -87,10 +87,12 @@ type verdict struct {
 	reached  float64
 }
 
-// judge leaves out a target unless all the systems that it names were run.
+// judge holds each target to those of its rivals that were run, and leaves it
+// out if none was.
 func judge(s scenario, r results) (verdicts []verdict) {
 	for _, t := range s.targets {
-		if r[t.system] == nil || slices.ContainsFunc(t.rivals, func(rival string) bool { return r[rival] == nil }) {
+		t.rivals = slices.DeleteFunc(slices.Clone(t.rivals), func(rival string) bool { return r[rival] == nil })
+		if r[t.system] == nil || t.rivals != nil && len(t.rivals) == 0 {
 			continue
 		}
 		var best float64
