@@ -1,0 +1,59 @@
+package transfer
+
+import (
+	"context"
+	"io"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/fanline/fanline/internal/pg"
+	"github.com/fanline/fanline/internal/store"
+	"github.com/fanline/fanline/internal/tabular"
+)
+
+// Posts loads a history. It stores nothing until it has read the whole file.
+func (im *Importer) Posts(ctx context.Context, file io.Reader) (report Report, err error) {
+	rows := func(yield func(store.Row, error) bool) {
+		for post, err := range tabular.Posts(file, func(l tabular.Layout) { report.Layout = l }) {
+			var row store.Row
+			if err == nil {
+				row, err = rowOf(post)
+			}
+			if err == nil {
+				report.Read++
+			} else if report.unreadable(err) == nil {
+				continue
+			}
+			if !yield(row, err) {
+				return
+			}
+		}
+	}
+	if report.Added, err = store.NewPosts(im.DB, im.Config).Import(ctx, rows, observer{&report, im.Progress}); err != nil {
+		return report, err
+	}
+	return report, im.settle(ctx, report.Added, "posts", "users")
+}
+
+func rowOf(p tabular.Post) (store.Row, error) {
+	row := store.Row{
+		Draft: store.Draft{
+			Author: p.Author, Actor: p.Actor, Body: p.Body, Data: jsontext.Value(p.Data),
+			ExternalID: p.ExternalID, CreatedAt: p.CreatedAt, Score: pg.OrNull(p.Score),
+		},
+		Line: p.Line, ID: p.ID, Answers: p.ReplyTo, Reposts: p.RepostOf, EditedAt: p.EditedAt, Deleted: p.Deleted,
+	}
+	err := row.Check()
+	return row, atLine(p.Line, err)
+}
+
+type observer struct {
+	*Report
+	progress func(done, total int64)
+}
+
+func (o observer) Storing(done, total int64) {
+	if o.progress != nil {
+		o.progress(done, total)
+	}
+}
