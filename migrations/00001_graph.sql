@@ -8,9 +8,11 @@ CREATE TABLE users (
     following   integer NOT NULL DEFAULT 0,
     hiding      integer NOT NULL DEFAULT 0, -- mutes and blocks
     active      boolean NOT NULL DEFAULT false,
-    last_active timestamptz
+    last_active timestamptz,
+    flipped_at  timestamptz                 -- when adaptive delivery last changed their edges
 ) WITH (fillfactor = 80);
 CREATE INDEX users_by_activity ON users (last_active) WHERE active;
+CREATE INDEX users_flipped ON users (id) WHERE flipped_at IS NOT NULL;
 
 -- Eager vacuuming keeps follower pages index-only.
 CREATE TABLE follows (
@@ -60,6 +62,14 @@ CREATE TABLE tier_overrides (
     pulled boolean NOT NULL,
     until  timestamptz NOT NULL
 );
+
+-- Decayed counts of each user's home reads and posts. Losing them only delays adaptive delivery.
+CREATE UNLOGGED TABLE rates (
+    user_id    bigint PRIMARY KEY,
+    reads      float8 NOT NULL,
+    posts      float8 NOT NULL,
+    counted_at timestamptz NOT NULL
+) WITH (fillfactor = 70);
 
 CREATE TABLE markers (
     reader  bigint PRIMARY KEY,

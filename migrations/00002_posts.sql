@@ -23,7 +23,7 @@ CREATE TABLE posts (
 ) WITH (autovacuum_vacuum_insert_scale_factor = 0.01);
 CREATE INDEX posts_by_author ON posts (author, live_id);
 CREATE INDEX posts_by_actor ON posts (actor, live_id) WHERE actor IS NOT NULL;
-CREATE UNIQUE INDEX posts_by_external_id ON posts (author, external_id) WHERE external_id IS NOT NULL;
+CREATE UNIQUE INDEX posts_by_external_id ON posts (external_id, author) WHERE external_id IS NOT NULL;
 CREATE UNIQUE INDEX posts_by_original ON posts (repost_of, author) WHERE repost_of IS NOT NULL AND NOT deleted;
 
 -- Posts with their users' names. One is gone once deleted, or once its author or actor is erased.
@@ -33,6 +33,11 @@ SELECT p.*, a.name AS author_name, b.name AS actor_name,
 FROM posts p
 LEFT JOIN users a ON a.id = p.author
 LEFT JOIN users b ON b.id = p.actor;
+
+-- The posts that can be seen: a repost goes with its original.
+CREATE VIEW live_posts AS
+SELECT * FROM named_posts p
+WHERE NOT gone AND (repost_of IS NULL OR (SELECT NOT gone FROM named_posts WHERE id = p.repost_of));
 
 -- What API processes must hear of before they trust their memory. seq has no gaps.
 CREATE TABLE changes (

@@ -71,11 +71,11 @@ CREATE FUNCTION publish(
     authors text[], actors text[], bodies text[], datas text[], external_ids text[], digests bytea[],
     times timestamptz[], reply_tos bigint[], repost_ofs bigint[], scores float8[], traces text[],
     large_above bigint
-) RETURNS TABLE (post_id bigint, post_time timestamptz, created boolean, is_large boolean) LANGUAGE plpgsql AS $$
+) RETURNS TABLE (post_id bigint, post_time timestamptz, created boolean, poster bigint, is_large boolean) LANGUAGE plpgsql AS $$
 DECLARE
     d        record;
     prior    posts;
-    parent   named_posts;
+    parent   live_posts;
     newest   bigint;
     accepted bigint;
     refusal  text;
@@ -96,6 +96,7 @@ BEGIN
         END IF;
         prior := NULL;
         parent := NULL;
+        poster := d.author;
         SELECT coalesce(sum(followers), 0) > large_above INTO is_large FROM follower_counts WHERE author = d.author;
 
         IF d.external_id IS NOT NULL THEN
@@ -104,10 +105,10 @@ BEGIN
         END IF;
 
         IF prior.id IS NULL AND coalesce(d.reply_to, d.repost_of) IS NOT NULL THEN
-            SELECT * INTO parent FROM named_posts WHERE id = coalesce(d.reply_to, d.repost_of) AND NOT gone;
+            SELECT * INTO parent FROM live_posts WHERE id = coalesce(d.reply_to, d.repost_of);
             IF d.repost_of IS NOT NULL THEN
                 d.repost_of := coalesce(parent.repost_of, parent.id);
-                SELECT * INTO parent FROM named_posts WHERE id = d.repost_of AND NOT gone;
+                SELECT * INTO parent FROM live_posts WHERE id = d.repost_of;
                 SELECT * INTO prior FROM posts WHERE repost_of = d.repost_of AND author = d.author AND NOT deleted;
             END IF;
             refusal := CASE

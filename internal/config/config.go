@@ -84,7 +84,7 @@ func (c *Config) Flags() *pflag.FlagSet {
 
 	f.IntVar(&c.PullAbove, "pull-above", 100000, "authors with more followers move to the pull tier")
 	f.IntVar(&c.PushBelow, "push-below", 80000, "authors with fewer followers move back to push")
-	f.DurationVar(&c.TierDwell, "tier-dwell", 10*time.Minute, "least time between an author's tier changes")
+	f.DurationVar(&c.TierDwell, "tier-dwell", 10*time.Minute, "least time between an author's tier changes, or adaptive changes to a reader's follows")
 	f.DurationVar(&c.InactiveAfter, "inactive-after", 720*time.Hour, "readers away this long get no pushes")
 	f.DurationVar(&c.SchedulerInterval, "scheduler-interval", 5*time.Second, "time between the scheduler's passes")
 	f.BoolVar(&c.Adaptive, "adaptive", false, "choose push or pull for each follow from read and post rates")

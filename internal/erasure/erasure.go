@@ -89,7 +89,7 @@ func (e *Eraser) purge(ctx context.Context, user ids.User) (done bool, err error
 		WITH counts AS (DELETE FROM follower_counts WHERE author = $1), marker AS (DELETE FROM markers WHERE reader = $1),
 		tier AS (DELETE FROM tiers WHERE author = $1), held AS (DELETE FROM tier_overrides WHERE author = $1),
 		rate AS (DELETE FROM rate_overrides WHERE author = $1), budget AS (DELETE FROM budgets WHERE author = $1),
-		person AS (DELETE FROM users WHERE id = $1)
+		counted AS (DELETE FROM rates WHERE user_id = $1), person AS (DELETE FROM users WHERE id = $1)
 		DELETE FROM erasures WHERE user_id = $1`, user)
 	if err != nil {
 		return false, fmt.Errorf("finish erasure: %w", err)

@@ -15,6 +15,7 @@ import (
 	"github.com/fanline/fanline/internal/config"
 	"github.com/fanline/fanline/internal/fault"
 	"github.com/fanline/fanline/internal/graph"
+	"github.com/fanline/fanline/internal/ids"
 	"github.com/fanline/fanline/internal/metrics"
 	"github.com/fanline/fanline/internal/store"
 )
@@ -24,6 +25,9 @@ const gateWait = time.Second
 
 // Service reads feeds.
 type Service struct {
+	// OnRead, if set before first use, hears of each page read from a timeline.
+	OnRead func(reader ids.User)
+
 	graph     *graph.Graph
 	posts     *store.Posts
 	mirror    *store.Mirror

@@ -34,7 +34,7 @@ type Deps struct {
 	Timelines *store.Timelines
 	Feed      *feed.Service
 	Eraser    *erasure.Eraser
-	Published func(large bool) // called for each new post, after its commit
+	Published func(store.Receipt) // called for each new post, after its commit
 	Config    config.Config
 	Metrics   *metrics.Set
 	Log       *zap.Logger

@@ -132,7 +132,7 @@ func (s *server) publish(ctx context.Context, posts ...newPost) (status int, ite
 	for i, receipt := range receipts {
 		if receipt.Created {
 			status = http.StatusCreated
-			s.Published(receipt.Large)
+			s.Published(receipt)
 			s.Metrics.Posts.Inc()
 			s.logFor(ctx).Debug("published", zap.Stringer("post_id", receipt.ID))
 		}

@@ -30,6 +30,7 @@ type Set struct {
 	FailingChunks   *prometheus.GaugeVec
 	PendingErasures prometheus.Gauge
 	TierChanges     *prometheus.CounterVec
+	AdaptiveFlips   *prometheus.CounterVec
 	Lapses          prometheus.Counter
 	Passes          *prometheus.CounterVec
 
@@ -75,6 +76,7 @@ func New() *Set {
 		FailingChunks:   gauge("failing_chunks", "Open chunks that have been queued again three times or more.", "queue"),
 		PendingErasures: gauge("pending_erasures", "Erased users not yet purged.").WithLabelValues(),
 		TierChanges:     counter("tier_changes", "Authors moved between tiers.", "to"),
+		AdaptiveFlips:   counter("adaptive_flips", "Follows that adaptive delivery moved between push and pull.", "to"),
 		Lapses:          counter("lapsed_readers", "Readers found inactive.").WithLabelValues(),
 		Passes:          counter("scheduler_passes", "Scheduler passes.", "duty", "result"),
 

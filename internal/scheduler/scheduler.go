@@ -10,6 +10,7 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 	"go.uber.org/zap"
 
+	"github.com/fanline/fanline/internal/adaptive"
 	"github.com/fanline/fanline/internal/config"
 	"github.com/fanline/fanline/internal/erasure"
 	"github.com/fanline/fanline/internal/graph"
@@ -39,9 +40,11 @@ type Duty struct {
 
 // Duties lists every duty.
 func (s *Scheduler) Duties() []Duty {
+	reviewer := &adaptive.Reviewer{DB: s.DB, Graph: s.Graph, Config: s.Config, Metrics: s.Metrics}
 	return []Duty{
 		{"tiers", s.retier},
 		{"inactivity", s.lapse},
+		{"adaptive", reviewer.Review},
 		{"erasure", s.Eraser.Purge},
 		{"memory", s.makeRoom},
 		{"cleanup", s.cleanUp},

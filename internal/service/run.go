@@ -36,6 +36,9 @@ func (s *System) Run(ctx context.Context, roles Roles) error {
 	if roles.API != nil {
 		group.Go(func() error { return s.serve(ctx, roles.API, s.site(ctx)) })
 		loop(s.Feed.Run)
+		if s.Meter != nil {
+			loop(func(ctx context.Context) { s.Meter.Run(ctx, s.Config.SchedulerInterval, s.Log) })
+		}
 	}
 	if roles.Scheduler {
 		loop(s.Scheduler().Run)

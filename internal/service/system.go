@@ -12,12 +12,14 @@ import (
 	"github.com/redis/go-redis/v9"
 	"go.uber.org/zap"
 
+	"github.com/fanline/fanline/internal/adaptive"
 	"github.com/fanline/fanline/internal/config"
 	"github.com/fanline/fanline/internal/erasure"
 	"github.com/fanline/fanline/internal/fanout"
 	"github.com/fanline/fanline/internal/feed"
 	"github.com/fanline/fanline/internal/graph"
 	"github.com/fanline/fanline/internal/httpapi"
+	"github.com/fanline/fanline/internal/ids"
 	"github.com/fanline/fanline/internal/metrics"
 	"github.com/fanline/fanline/internal/pg"
 	"github.com/fanline/fanline/internal/redisconn"
@@ -49,6 +51,7 @@ type System struct {
 	Timelines  *store.Timelines
 	Feed       *feed.Service
 	Eraser     *erasure.Eraser
+	Meter      *adaptive.Meter // nil unless delivery is adaptive
 
 	Dispatchers map[fanout.Queue]*fanout.Dispatcher
 }
@@ -82,6 +85,10 @@ func Open(ctx context.Context, cfg config.Config, log *zap.Logger) (_ *System, e
 	}
 	s.Graph, s.Posts = graph.New(s.DB, cfg), store.NewPosts(s.DB, cfg)
 	s.Feed = feed.New(s.Graph, s.Posts, s.Timelines, cfg, s.Metrics, log)
+	if cfg.Adaptive {
+		s.Meter = adaptive.NewMeter(s.DB)
+		s.Feed.OnRead = func(reader ids.User) { s.Meter.Count(reader, 1, 0) }
+	}
 	s.Eraser = &erasure.Eraser{DB: s.DB, Graph: s.Graph, Posts: s.Posts, Timelines: s.Timelines}
 	for _, queue := range fanout.Queues {
 		s.Dispatchers[queue] = fanout.NewDispatcher(queue, s.DB, s.Graph, s.QueueRedis, cfg, s.Metrics, log)
@@ -105,7 +112,10 @@ func (s *System) API() httpapi.Deps {
 	return httpapi.Deps{
 		DB: s.DB, Graph: s.Graph, Posts: s.Posts, Timelines: s.Timelines, Feed: s.Feed, Eraser: s.Eraser,
 		Config: s.Config, Metrics: s.Metrics, Log: s.Log, Version: Version(),
-		Published: func(large bool) { s.Dispatchers[fanout.QueueFor(large)].Wake() },
+		Published: func(post store.Receipt) {
+			s.Dispatchers[fanout.QueueFor(post.Large)].Wake()
+			s.Meter.Count(post.Author, 0, 1)
+		},
 	}
 }
 

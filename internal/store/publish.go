@@ -21,6 +21,7 @@ type Receipt struct {
 	ID        ids.Post
 	CreatedAt time.Time
 	Created   bool // false when the draft repeated an earlier one
+	Author    ids.User
 	Large     bool // the author has enough followers for the large queue
 }
 

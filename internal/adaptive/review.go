@@ -1,0 +1,143 @@
+package adaptive
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"github.com/fanline/fanline/internal/config"
+	"github.com/fanline/fanline/internal/graph"
+	"github.com/fanline/fanline/internal/ids"
+	"github.com/fanline/fanline/internal/metrics"
+	"github.com/fanline/fanline/internal/pg"
+)
+
+// One review looks at no more than this many users, and stops after about this many edges.
+const usersPerReview, edgesPerReview = 2000, 5000
+
+// Reviewer goes round the active readers, flipping the edges where that pays.
+type Reviewer struct {
+	DB      *pgxpool.Pool
+	Graph   *graph.Graph
+	Config  config.Config
+	Metrics *metrics.Set
+
+	last ids.User // where the round has got to
+}
+
+type reader struct {
+	ID             ids.User
+	Reads          float64
+	Pushed, Pulled []byte // authors, packed
+}
+
+type author struct {
+	ID        ids.User
+	Posts     float64
+	Followers int64
+}
+
+// Review takes the next batch of readers, and reports whether it saved more than it cost. Going on
+// only then keeps the search cheap once the edges suit the traffic.
+func (rv *Reviewer) Review(ctx context.Context) (paid bool, err error) {
+	pushes, pulls := rv.Metrics.AdaptiveFlips.WithLabelValues(string(graph.Push)), rv.Metrics.AdaptiveFlips.WithLabelValues(string(graph.Pull))
+	if !rv.Config.Adaptive {
+		restored, err := rv.Graph.RestorePushes(ctx)
+		return restored > 0, err
+	}
+	readers, err := rv.nextReaders(ctx)
+	if err != nil {
+		return false, err
+	}
+	authors, err := rv.authorsOf(ctx, readers)
+	if err != nil {
+		return false, err
+	}
+	var flips []graph.Flip
+	var profit float64
+	for _, r := range readers {
+		chosen, gain := choose(r, authors)
+		flips, profit = append(flips, chosen...), profit+gain-reviewCost*float64(len(r.Pushed)+len(r.Pulled))/8
+	}
+	if len(flips) == 0 {
+		return false, nil
+	}
+	if err := rv.Graph.Flip(ctx, flips); err != nil {
+		return false, err
+	}
+	for _, flip := range flips {
+		if flip.Push {
+			pushes.Inc()
+		} else {
+			pulls.Inc()
+		}
+	}
+	return profit > 0, nil
+}
+
+// choose decides first for the reader, whose edges together must pay for a rebuild, then for each edge.
+func choose(r reader, authors map[ids.User]author) (flips []graph.Flip, gain float64) {
+	for pushed, packed := range map[bool][]byte{true: r.Pushed, false: r.Pulled} {
+		for _, id := range ids.Unpack[ids.User](packed) {
+			a, found := authors[id]
+			if g := (Edge{Pushed: pushed, Reads: r.Reads, Posts: a.Posts, Followers: a.Followers}).Gain(); found && g > 0 {
+				flips, gain = append(flips, graph.Flip{Follower: r.ID, Author: id, Push: !pushed}), gain+g
+			}
+		}
+	}
+	if gain <= rebuildCost {
+		return nil, 0
+	}
+	return flips, gain - rebuildCost
+}
+
+// nextReaders moves the round on, passing over those who are inactive or still in their dwell time.
+func (rv *Reviewer) nextReaders(ctx context.Context) ([]reader, error) {
+	var due []int64
+	var through ids.User
+	err := rv.DB.QueryRow(ctx, `
+		SELECT array_agg(id) FILTER (WHERE due), CASE WHEN max(id) < (SELECT max(id) FROM users) THEN max(id) ELSE 0 END FROM (
+			SELECT id, due, sum(following * due::int) OVER (ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) AS edges FROM (
+				SELECT id, following, active AND coalesce(flipped_at < now() - $2::interval, true) AS due
+				FROM users WHERE id > $1 ORDER BY id LIMIT $3) page) counted
+		WHERE coalesce(edges, 0) < $4`, rv.last, rv.Config.TierDwell, usersPerReview, edgesPerReview).Scan(&due, &through)
+	if err != nil {
+		return nil, fmt.Errorf("pick readers to review: %w", err)
+	}
+	rv.last = through
+	readers, err := pg.Query[reader](ctx, rv.DB, `
+		SELECT id, coalesce((SELECT reads * `+decay+` FROM rates r WHERE user_id = id), 0), f.*
+		FROM unnest($1::bigint[]) id, LATERAL (
+			SELECT string_agg(int8send(author), '') FILTER (WHERE push), string_agg(int8send(author), '') FILTER (WHERE NOT push)
+			FROM follows WHERE follower = id) f`, due)
+	if err != nil {
+		return nil, fmt.Errorf("read edges to review: %w", err)
+	}
+	return readers, nil
+}
+
+// authorsOf leaves out the pull tier, which overrides any choice made here.
+func (rv *Reviewer) authorsOf(ctx context.Context, readers []reader) (map[ids.User]author, error) {
+	authors := map[ids.User]author{}
+	for _, r := range readers {
+		for _, id := range ids.Unpack[ids.User](slices.Concat(r.Pushed, r.Pulled)) {
+			authors[id] = author{}
+		}
+	}
+	found, err := pg.Query[author](ctx, rv.DB, `
+		SELECT id, coalesce((SELECT posts * `+decay+` FROM rates r WHERE user_id = id), 0),
+			(SELECT coalesce(sum(followers), 0) FROM follower_counts WHERE author = id)
+		FROM unnest($1::bigint[]) id WHERE NOT EXISTS (SELECT FROM tiers WHERE author = id AND pulled)`,
+		ids.Ints(slices.Sorted(maps.Keys(authors))))
+	if err != nil {
+		return nil, fmt.Errorf("read authors' rates: %w", err)
+	}
+	clear(authors)
+	for _, a := range found {
+		authors[a.ID] = a
+	}
+	return authors, nil
+}
