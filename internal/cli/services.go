@@ -10,6 +10,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/fanline/fanline/internal/service"
+	"github.com/fanline/fanline/internal/tracing"
 )
 
 // API is the command of cmd/api.
@@ -48,6 +49,11 @@ func (a *app) service(name, short, adminAddr string, choose func(context.Context
 		if roles.Admin, err = listen(cmd.Context(), "FANLINE_ADMIN_LISTEN", cmp.Or(a.cfg.AdminListen, adminAddr)); err != nil {
 			return err
 		}
+		stop, err := tracing.Export(cmd.Context(), "fanline-"+name)
+		if err != nil {
+			return err
+		}
+		defer stop()
 		a.log.Info("started", zap.String("service", name), zap.String("version", service.Version()), zap.Stringer("admin", roles.Admin.Addr()))
 		return sys.Run(cmd.Context(), roles)
 	})
