@@ -50,11 +50,22 @@ func (s *Service) Home(ctx context.Context, q Query) (Page, error) {
 	if err := r.addRuns(ctx); err != nil {
 		return Page{}, err
 	}
+	if s.OnRead != nil && r.built != nil {
+		s.OnRead(r.Reader.ID)
+	}
 	var sync []int64
 	if position == nil {
-		sync = r.sync().values()
+		point, err := r.sync(ctx)
+		if err != nil {
+			return Page{}, err
+		}
+		sync = point.values()
 	} else {
 		sync, position = position[:syncValues:syncValues], position[syncValues:]
+		// The first page may have promised, from Postgres, posts that are still not delivered.
+		if promised := min(ids.Post(sync[0]), r.Newest); promised > r.Settled {
+			r.floor = max(r.floor, promised)
+		}
 	}
 
 	page := Page{Sync: cursor.Encode(cursor.Sync, sync...)}

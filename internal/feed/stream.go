@@ -104,7 +104,7 @@ func (st *Stream) catchUp(ctx context.Context) ([]Event, error) {
 		return nil, err
 	}
 	if st.at.through < 0 {
-		st.at = r.sync()
+		st.at = r.present()
 	}
 	st.unsubscribe()
 	st.reading, st.inbox = r, r.hub.open(r.sources)

@@ -1,6 +1,7 @@
 package feed
 
 import (
+	"context"
 	"math"
 	"slices"
 
@@ -41,22 +42,38 @@ func (p syncPoint) past(id ids.Post) syncPoint {
 	return syncPoint{settled: id, through: max(p.through, id), edges: p.edges}
 }
 
+// present is the point of having seen everything.
+func (r *reading) present() syncPoint {
+	return syncPoint{settled: r.Newest, through: r.Newest, edges: r.edges()}
+}
+
 // sync is the point reached by reading this feed. Below the floor it came from Postgres, whole.
-func (r *reading) sync() syncPoint {
-	p := syncPoint{settled: max(r.Settled, r.floor), through: r.Newest, edges: r.edges()}
-	if p.settled < p.through {
-		var window []ids.Post
-		for _, run := range r.runs {
-			for _, id := range run.IDs {
-				if id > p.settled && id <= p.through {
-					window = append(window, id)
-				}
+func (r *reading) sync(ctx context.Context) (p syncPoint, err error) {
+	p = r.present()
+	if p.settled = max(r.Settled, r.floor); p.settled == p.through {
+		return p, nil
+	}
+	var window []ids.Post
+	for _, run := range r.runs {
+		for _, id := range run.IDs {
+			if id > p.settled && id <= p.through {
+				window = append(window, id)
 			}
 		}
-		slices.Sort(window)
-		p.seen = checksum(slices.Compact(window))
 	}
-	return p
+	slices.Sort(window)
+	p.seen, err = r.shownSum(ctx, slices.Compact(window))
+	return p, err
+}
+
+// shownSum is the checksum of the candidates that pass the rules, since a log may hold others.
+func (r *reading) shownSum(ctx context.Context, candidates []ids.Post) (int64, error) {
+	items, err := r.admitted(ctx, candidates)
+	shown := make([]ids.Post, len(items))
+	for i, item := range items {
+		shown[i] = item.ID
+	}
+	return checksum(shown), err
 }
 
 func (r *reading) edges() int64 { return (checksum(r.sources) + 3*checksum(r.hidden)) & math.MaxInt64 }

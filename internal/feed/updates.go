@@ -35,7 +35,7 @@ func (s *Service) Updates(ctx context.Context, reader, since string, limit int) 
 	if err != nil {
 		return Updates{}, err
 	}
-	u := Updates{Sync: r.sync().String(), Reset: true}
+	u := Updates{Sync: r.present().String(), Reset: true}
 	if from.edges != r.edges() {
 		return u, nil
 	}
@@ -73,7 +73,11 @@ func (r *reading) unseen(ctx context.Context, from syncPoint) (candidates []ids.
 		if err != nil {
 			return nil, false, err
 		}
-		if checksum(window) != from.seen {
+		seen, err := r.shownSum(ctx, window)
+		if err != nil {
+			return nil, false, err
+		}
+		if seen != from.seen {
 			candidates, tooMany = append(candidates, window...), len(window) > maxHidden
 		}
 	}

@@ -66,7 +66,7 @@ func (p *Posts) Edit(ctx context.Context, id ids.Post, body *string, data jsonte
 	}
 	var exists, edited bool
 	err := p.db.QueryRow(ctx, `
-		WITH live AS (SELECT FROM named_posts WHERE id = $1 AND NOT gone),
+		WITH live AS (SELECT FROM live_posts WHERE id = $1),
 		edited AS (
 			UPDATE posts SET body = coalesce($2, body), data = CASE WHEN $3 THEN data ELSE $4 END, edited_at = now()
 			WHERE id = $1 AND NOT deleted AND EXISTS (SELECT FROM live)

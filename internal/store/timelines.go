@@ -2,9 +2,9 @@ package store
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgxpool"
@@ -31,7 +31,7 @@ type Timelines struct {
 func OpenTimelines(ctx context.Context, db *pgxpool.Pool, cfg config.Config, m *metrics.Set) (t *Timelines, err error) {
 	t = &Timelines{db: db, cfg: cfg, metrics: m}
 	t.watch.doubts = make(chan struct{}, 1)
-	t.gets = batch.Batcher[ids.User, [2]*redis.StringCmd]{Run: t.get, Timeout: time.Second, Max: 64, Parallel: 1}
+	t.gets = batch.Batcher[ids.User, [2]*redis.StringCmd]{Run: t.get, Timeout: time.Second, Max: 64}
 	if t.redis, err = redisconn.Open(ctx, cfg.RedisURL, t.onConnect); err != nil {
 		return nil, fmt.Errorf("FANLINE_REDIS_URL: %w", err)
 	}
@@ -68,14 +68,26 @@ func (t *Timelines) get(ctx context.Context, readers []ids.User) ([][2]*redis.St
 	return replies, nil
 }
 
+// openScript replaces a log with an empty one and returns its token. Redis's clock is part of the
+// token, so a copy of this call that arrives late makes the timeline cold rather than empty.
+//
+//	KEYS[1] the log
+//	ARGV[1] a random number
+var openScript = redis.NewScript(`
+local now = redis.call('TIME')
+local token = struct.pack('>I4I4', ARGV[1], (now[1] * 1000000 + now[2]) % 4294967296)
+redis.call('SET', KEYS[1], token .. struct.pack('>I4I4', 0, 0), 'EX', 60)
+return token
+`)
+
 // Open starts an empty log for the reader, which collects pushes from now on. Whatever a query
 // made after this misses is therefore in the log by the time it is delivered.
-func (t *Timelines) Open(ctx context.Context, reader ids.User) (token Token, err error) {
-	_, _ = rand.Read(token[:]) // never fails
-	if err := t.redis.Set(ctx, logKey(reader), ids.Pack(token[:], ids.Post(0)), time.Minute).Err(); err != nil {
-		return token, fmt.Errorf("open timeline: %w", err)
+func (t *Timelines) Open(ctx context.Context, reader ids.User) (Token, error) {
+	token, err := openScript.Run(ctx, t.redis, []string{logKey(reader)}, rand.Uint32()).Text()
+	if err != nil {
+		return Token{}, fmt.Errorf("open timeline: %w", err)
 	}
-	return token, nil
+	return Token([]byte(token)), nil
 }
 
 // logFunctions is shared by the scripts that write logs.
