@@ -1,0 +1,55 @@
+package batch
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+)
+
+func TestCallersWhoArriveDuringARunShareTheNext(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var runs atomic.Int32
+		release := make(chan struct{})
+		b := Batcher[int, int]{Timeout: time.Hour, Max: 4, Run: func(_ context.Context, group []int) ([]int, error) {
+			runs.Add(1)
+			<-release
+			return group, nil
+		}}
+		var callers sync.WaitGroup
+		for i := range 9 {
+			callers.Go(func() {
+				if got, err := b.Do(t.Context(), i); got != i || err != nil {
+					t.Errorf("caller %d got %d, %v", i, got, err)
+				}
+			})
+			synctest.Wait()
+		}
+		close(release)
+		callers.Wait()
+		if runs.Load() != 3 {
+			t.Errorf("%d runs, want the first caller alone and two full groups", runs.Load())
+		}
+	})
+}
+
+func TestATimeoutFailsThoseQueuedBehindIt(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := Batcher[int, int]{Timeout: time.Second, Max: 1, Run: func(ctx context.Context, _ []int) ([]int, error) {
+			<-ctx.Done()
+			return nil, ctx.Err()
+		}}
+		start := time.Now()
+		var callers sync.WaitGroup
+		for i := range 5 {
+			callers.Go(func() {
+				if _, err := b.Do(t.Context(), i); err == nil || time.Since(start) != time.Second {
+					t.Errorf("caller %d got %v after %v, want a failure after one timeout", i, err, time.Since(start))
+				}
+			})
+		}
+		callers.Wait()
+	})
+}
