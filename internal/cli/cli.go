@@ -40,7 +40,7 @@ func (a *app) root(name, short string) *cobra.Command {
 		Use: name, Short: short, Version: service.Version(), SilenceUsage: true, SilenceErrors: true,
 		Long: short + ".\n\nEach setting is also read from the environment: --timeline-cap is FANLINE_TIMELINE_CAP.",
 		PersistentPreRunE: func(*cobra.Command, []string) (err error) {
-			if err := config.ReadEnv(settings); err != nil {
+			if err := a.cfg.ReadEnv(settings); err != nil {
 				return err
 			}
 			a.log, err = newLogger(a.cfg.LogLevel)

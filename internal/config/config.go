@@ -100,7 +100,8 @@ func EnvName(flag string) string {
 }
 
 // ReadEnv sets from the environment each of the settings that the command line left alone.
-func ReadEnv(settings *pflag.FlagSet) (err error) {
+// settings must come from c.Flags.
+func (c *Config) ReadEnv(settings *pflag.FlagSet) (err error) {
 	settings.VisitAll(func(f *pflag.Flag) {
 		value := strings.TrimSpace(os.Getenv(EnvName(f.Name)))
 		if f.Changed || value == "" || err != nil {
@@ -110,5 +111,8 @@ func ReadEnv(settings *pflag.FlagSet) (err error) {
 			err = fmt.Errorf("%s is not a valid %s: %w", EnvName(f.Name), f.Value.Type(), cause)
 		}
 	})
+	for _, list := range []*[]string{&c.APIKeys, &c.TokenSecrets, &c.CORSOrigins} {
+		*list = strings.Fields(strings.Join(*list, " ")) // "a, b," is two entries
+	}
 	return err
 }

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 )
 
@@ -59,8 +58,8 @@ func within[T int | time.Duration](flag string, value, least, most T) error {
 func strong(flag string, secrets []string, length int) error {
 	for i, secret := range secrets {
 		distinct := slices.Compact(slices.Sorted(slices.Values([]byte(secret))))
-		if len(secret) < length || len(distinct) < 5 || strings.ContainsAny(secret, " \t") {
-			return fmt.Errorf("%s: entry %d is weak; use %d or more random characters and no spaces, as from `openssl rand -hex 32`",
+		if len(secret) < length || len(distinct) < 5 {
+			return fmt.Errorf("%s: entry %d is weak; use %d or more random characters, as from `openssl rand -hex 32`",
 				EnvName(flag), i+1, length)
 		}
 	}
