@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgxpool"
@@ -28,6 +29,7 @@ type Deliverer struct {
 	timelines *store.Timelines
 	metrics   *metrics.Set
 	jobs      batch.Batcher[*Job, int]
+	untallied atomic.Int64 // deliveries not yet added to the fleet's count
 }
 
 // NewDeliverer returns a Deliverer that writes to timelines.
@@ -48,6 +50,7 @@ func (d *Deliverer) Deliver(ctx context.Context, job *Job) error {
 	if err != nil {
 		return err
 	}
+	d.untallied.Add(int64(deliveries))
 	d.metrics.Deliveries.WithLabelValues(queue).Add(float64(deliveries))
 	d.metrics.FanoutLag.WithLabelValues(queue).Observe(time.Since(job.Since.Time()).Seconds())
 	return nil

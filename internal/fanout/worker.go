@@ -53,7 +53,7 @@ func Work(ctx context.Context, d *Deliverer, rdb redis.UniversalClient, concurre
 	if err := server.Start(mux); err != nil {
 		return fmt.Errorf("start on %s: %w", d.queue, err)
 	}
-	<-ctx.Done()
+	d.tally(ctx, rdb) // until ctx ends
 	server.Shutdown()
 	return nil
 }

@@ -1,0 +1,358 @@
+package cli_test
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/fanline/fanline/internal/auth"
+	"github.com/fanline/fanline/internal/cli"
+	"github.com/fanline/fanline/internal/config"
+	"github.com/fanline/fanline/internal/console"
+	"github.com/fanline/fanline/internal/ids"
+	"github.com/fanline/fanline/internal/rig"
+	"github.com/fanline/fanline/internal/store"
+	"github.com/fanline/fanline/internal/testenv"
+)
+
+// operator runs fanline's commands against a rig.
+type operator struct {
+	*rig.Process
+	rig *rig.Rig
+	t   *testing.T
+}
+
+func operate(t *testing.T, roles rig.Role) operator {
+	t.Parallel()
+	r := rig.New(t, func(c *config.Config) { c.Adaptive, c.ChunkSize = false, 5 })
+	return operator{r.Start(roles), r, t}
+}
+
+func execute(ctx context.Context, args ...string) (string, error) {
+	var out strings.Builder
+	cmd := cli.Fanline()
+	cmd.SetArgs(args)
+	cmd.SetOut(&out)
+	err := cmd.ExecuteContext(ctx)
+	return out.String(), err
+}
+
+func (o operator) try(args ...string) (string, error) {
+	return execute(o.t.Context(), append(args, "--postgres-url", o.Config.PostgresURL, "--redis-url", o.Config.RedisURL)...)
+}
+
+// says runs a command that must succeed and print each of the phrases.
+func (o operator) says(line string, phrases ...string) {
+	o.t.Helper()
+	out, err := o.try(strings.Fields(line)...)
+	rig.Must(o.t, err)
+	for _, phrase := range phrases {
+		if !strings.Contains(out, phrase) {
+			o.t.Errorf("fanline %s does not say %q:\n%s", line, phrase, out)
+		}
+	}
+}
+
+func (o operator) refuses(line, cause string) {
+	o.t.Helper()
+	if _, err := o.try(strings.Fields(line)...); err == nil || !strings.Contains(err.Error(), cause) {
+		o.t.Errorf("fanline %s: got %v, want an error with %q", line, err, cause)
+	}
+}
+
+func answer[T any](o operator, args ...string) (result T) {
+	o.t.Helper()
+	out, err := o.try(append(args, "--json")...)
+	rig.Must(o.t, err)
+	rig.Must(o.t, json.Unmarshal([]byte(out), &result))
+	return result
+}
+
+func (o operator) number(name string) ids.User {
+	o.t.Helper()
+	user, err := o.Graph.User(o.t.Context(), name)
+	rig.Must(o.t, err)
+	return user.Number
+}
+
+func (o operator) timeline(name string) *store.Timeline {
+	o.t.Helper()
+	timeline, err := o.Timelines.Get(o.t.Context(), o.number(name))
+	rig.Must(o.t, err)
+	return timeline
+}
+
+// corrupt rewrites a reader's timeline under its valid stamp.
+func (o operator) corrupt(name string, change func(*store.Timeline)) {
+	o.t.Helper()
+	timeline := o.timeline(name)
+	change(timeline)
+	token, err := o.Timelines.Open(o.t.Context(), o.number(name))
+	rig.Must(o.t, err)
+	rig.Must(o.t, o.Timelines.Fill(o.t.Context(), o.number(name), token, timeline))
+}
+
+// audience gives an author n active followers, r0 and up.
+func (o operator) audience(author string, n int) {
+	for i := range n {
+		o.Follow(fmt.Sprint("r", i), author)
+		o.Home(fmt.Sprint("r", i))
+	}
+}
+
+func (o operator) exec(sql string) {
+	o.t.Helper()
+	_, err := o.DB.Exec(o.t.Context(), sql)
+	rig.Must(o.t, err)
+}
+
+func same[T any](t *testing.T, got, want T) {
+	t.Helper()
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Errorf("(-want +got)\n%s", diff)
+	}
+}
+
+func TestStatusShowsBacklogWorkersAndAuthors(t *testing.T) {
+	o := operate(t, rig.API)
+	const reversing = "star\u202eevil"
+	o.audience("ana", 20)
+	o.Follow("r0", reversing)
+	o.says("tier "+reversing+" pull", `"star\u202eevil" is in the pull tier until`)
+	o.says("throttle ana 1 --for 5m", "1/s until")
+	o.Post("ana", "slow")
+	testenv.Eventually(t, "a chunk is open", func() bool { return o.Status().Queues[0].OpenChunks > 0 })
+
+	o.says("status", "NONE, so deliveries wait", `"star\u202eevil"`, "pull until", "1 (throttled)")
+	status := answer[console.Status](o, "status")
+	same(t, status.PendingPosts, 1)
+	same(t, status.RedisUp && status.QueueRedisUp && status.RedisUsedBytes > 0, true)
+
+	o.rig.Start(rig.Worker)
+	o.says("throttle ana unlimited", "unlimited until")
+	testenv.Eventually(t, "one worker reports every delivery", func() bool {
+		status, err := o.Console().Status(t.Context())
+		return err == nil && len(status.Workers) == 1 && status.Deliveries["fanout-small"] == 20
+	})
+	o.says("throttle ana default", "FANLINE_AUTHOR_RATE")
+	for _, author := range answer[console.Status](o, "status").Authors {
+		same(t, author.Rate == int64(o.Config.AuthorRate) && author.RateUntil == nil && !author.Throttled, true)
+	}
+}
+
+func TestCommandsWithRedisDown(t *testing.T) {
+	o := operate(t, rig.API)
+	o.audience("ana", 1)
+	o.rig.Redis.Kill()
+	post := o.Post("ana", "waits")
+	o.says("status", "DOWN, so reads use Postgres", "unknown", "fanout-small   1")
+	o.says("explain r0 "+post, "is in the feed")
+	o.says("tier ana pull")
+	o.refuses("verify --all", "Redis")
+	o.refuses("rebuild r0", "Redis")
+	o.refuses("trim", "Redis")
+}
+
+func TestVerifyFindsAndRepairsDamage(t *testing.T) {
+	o := operate(t, rig.All)
+	o.audience("ana", 4)
+	o.Follow("away", "ana")
+	post := o.Post("ana", "one")
+	o.Drain()
+	o.corrupt("r0", func(t *store.Timeline) { t.Log.IDs = nil })
+	o.corrupt("r1", func(t *store.Timeline) { t.Sources = nil })
+	rig.Must(t, o.Timelines.Drop(t.Context(), o.number("r2")))
+
+	out, err := o.try("verify", "--all")
+	for _, phrase := range []string{`"r0": posts missing: 1, the newest being ` + post, `"r1": cached follows`, "4 (1 right, 1 not cached, 2 wrong, 0 repaired)"} {
+		if err == nil || !strings.Contains(out, phrase) {
+			t.Errorf("want %q and a failure, got %v after\n%s", phrase, err, out)
+		}
+	}
+	o.says("explain r0 "+post, "is not in the feed", "timeline lacks it")
+	o.says("verify away r3", "2 (1 right, 1 not cached")
+	o.says("verify --repair", "2 wrong, 2 repaired")
+	o.says("verify --sample 3", "checked: 3 ", "0 wrong")
+	same(t, o.timeline("r2"), nil)
+	same(t, strings.Contains(o.Do(http.MethodGet, rig.User("away"), ""), `"active":false`), true)
+	same(t, o.Home("r0"), []string{"one"})
+}
+
+func TestVerifyIgnoresPostsInFlight(t *testing.T) {
+	o := operate(t, rig.API)
+	o.audience("ana", 12)
+	o.Post("ana", "queued")
+	o.says("verify --all", "12 right")
+
+	o.rig.Start(rig.Worker)
+	var posting sync.WaitGroup
+	ctx, stop := context.WithCancel(t.Context())
+	defer posting.Wait()
+	defer stop()
+	posting.Go(func() {
+		for i := 0; ctx.Err() == nil; i++ {
+			o.Post("ana", "live")
+			o.Post("ana", "backdated", "created_at", time.Now().Add(-time.Hour).Format(time.RFC3339Nano))
+			o.Do([]string{http.MethodPut, http.MethodDelete}[i%2], rig.User("r0")+"/following/ana", "")
+			o.Page(rig.User("r0") + "/home")
+		}
+	})
+	for range 15 {
+		o.says("verify --all", "0 wrong")
+	}
+}
+
+func TestExplainGivesTheOneReason(t *testing.T) {
+	o := operate(t, rig.API)
+	o.Follow("me", "ana", "bob", "muted", "star", "rare", "gone")
+	o.Follow("away", "ana")
+	o.Do(http.MethodPut, rig.User("me")+"/mutes/muted", "")
+	o.says("tier star pull")
+	plain, stranger, deleted := o.Post("ana", "plain"), o.Post("stranger", "far"), o.Post("ana", "regret")
+	orphan, erased := o.Post("bob", "", "repost_of", deleted), o.Post("gone", "bye")
+	o.Do(http.MethodDelete, "/v1/posts/"+deleted, "")
+	o.exec("UPDATE users SET name = NULL WHERE name = 'gone'") // hidden, and not yet purged
+	rig.Must(t, o.Graph.Touch(t.Context(), o.number("me")))
+	o.exec("UPDATE follows SET push = false WHERE author = (SELECT id FROM users WHERE name = 'rare')")
+	o.Home("me")
+
+	type verdict struct {
+		InFeed bool   `json:"in_feed"`
+		Reason string `json:"reason"`
+		Route  string `json:"route"`
+	}
+	for _, c := range []struct {
+		user, post string
+		want       verdict
+	}{
+		{"me", plain, verdict{true, "followed", "pushed"}},
+		{"me", o.Post("ana", "no worker runs"), verdict{false, "pending", "pushed"}},
+		{"me", o.Post("star", "big"), verdict{true, "followed", "pull_tier"}},
+		{"me", o.Post("rare", "seldom read"), verdict{true, "followed", "adaptive_pull"}},
+		{"away", plain, verdict{true, "followed", "reader_inactive"}},
+		{"me", "12345", verdict{Reason: "no_such_post"}},
+		{"me", deleted, verdict{Reason: "deleted"}},
+		{"me", erased, verdict{Reason: "author_erased"}},
+		{"me", orphan, verdict{Reason: "original_gone"}},
+		{"me", stranger, verdict{Reason: "not_followed"}},
+		{"me", o.Post("muted", "noise"), verdict{Reason: "muted_or_blocked"}},
+		{"me", o.Post("ana", "re", "reply_to", stranger), verdict{Reason: "reply_to_stranger"}},
+		{"me", o.Post("bob", "", "repost_of", plain), verdict{Reason: "appeared_earlier"}},
+	} {
+		same(t, answer[verdict](o, "explain", c.user, c.post), c.want)
+		same(t, strings.Contains(o.Do(http.MethodGet, rig.User(c.user)+"/home?touch=false", ""), `{"id":"`+c.post), c.want.InFeed)
+	}
+}
+
+func TestRebuildWarmsOnlyThoseAskedFor(t *testing.T) {
+	o := operate(t, rig.All)
+	o.audience("ana", 3)
+	o.Follow("away", "ana")
+	o.Post("ana", "one")
+	o.Drain()
+	o.corrupt("r0", func(t *store.Timeline) { t.Log.IDs = nil })
+
+	o.says("rebuild r0 away", "rebuilt: 1,", "passed over: 1")
+	same(t, len(o.timeline("r0").Log.IDs), 1)
+	same(t, o.timeline("away"), nil)
+	o.says("rebuild --all --rate 0", "rebuilt: 3,")
+
+	paced := answer[struct {
+		Rebuilt   int     `json:"rebuilt"`
+		Activated int     `json:"activated"`
+		Seconds   float64 `json:"seconds"`
+	}](o, "rebuild", "--all", "--activate", "--rate", "10")
+	if paced.Rebuilt != 4 || paced.Activated != 1 || paced.Seconds < 0.3 {
+		t.Errorf("four readers at ten a second: %+v", paced)
+	}
+	o.Post("ana", "two")
+	o.Drain()
+	same(t, len(o.timeline("away").Log.IDs), 2)
+}
+
+func TestTrimDropsTheIdlestAndChangesNoFeed(t *testing.T) {
+	o := operate(t, rig.All)
+	o.audience("ana", 3)
+	o.Post("ana", "one")
+	o.exec("UPDATE users SET last_active = now() - interval '3 days' WHERE name = 'r1'")
+	cached := func() []bool { return []bool{o.timeline("r0") != nil, o.timeline("r1") != nil, o.timeline("r2") != nil} }
+
+	o.says("trim --to 1GiB", "now uses")
+	same(t, cached(), []bool{true, true, true})
+	o.says("trim --idle 48h")
+	same(t, cached(), []bool{true, false, true})
+	o.says("trim --all", "Every timeline")
+	same(t, cached(), []bool{false, false, false})
+	same(t, o.Home("r1"), []string{"one"})
+}
+
+func TestTrimStopsAtAQuarterByDefault(t *testing.T) {
+	o := operate(t, rig.API)
+	o.exec(`INSERT INTO users (name, active, last_active)
+		SELECT 'u' || n, true, now() - n * interval '1 minute' FROM generate_series(1, 1000) n`)
+	for reader := range ids.User(1000) {
+		token, err := o.Timelines.Open(t.Context(), reader+1)
+		rig.Must(t, err)
+		rig.Must(t, o.Timelines.Fill(t.Context(), reader+1, token, &store.Timeline{Log: store.Run{IDs: make([]ids.Post, 800)}}))
+	}
+	o.says("trim")
+	same(t, []bool{o.timeline("u1") != nil, o.timeline("u400") != nil, o.timeline("u750") != nil}, []bool{true, true, false})
+}
+
+func TestTierOverrideHoldsAgainstTheScheduler(t *testing.T) {
+	o := operate(t, rig.API)
+	o.Follow("me", "ana")
+	moves := func() int {
+		o.exec("UPDATE tiers SET changed_at = '2000-01-01'")
+		moved, err := o.Graph.Retier(t.Context())
+		rig.Must(t, err)
+		return len(moved)
+	}
+	o.says("tier ana pull --for 2h")
+	same(t, moves(), 0)
+	o.says("tier ana auto", "pull tier.", "The scheduler decides")
+	same(t, moves(), 1)
+}
+
+func TestMistakesNameTheirCause(t *testing.T) {
+	o := operate(t, rig.API)
+	o.Follow("me", "ana")
+	for line, cause := range map[string]string{
+		"tier ana":                "usage: fanline tier AUTHOR",
+		"tier ana sideways":       "push, pull or auto",
+		"tier nobody pull":        `"nobody" is unknown`,
+		"tier ana pull --for 0s":  "--for",
+		"throttle ana 0":          "unlimited",
+		"throttle ana 1e99":       "whole number",
+		"explain me latest":       "post id",
+		"explain nobody 1":        "unknown",
+		"verify me --all":         "only one",
+		"verify --sample 0":       "1 or more",
+		"verify me nobody":        "unknown",
+		"rebuild":                 "either users or --all",
+		"rebuild --all --rate -1": "--rate",
+		"trim --to 500":           "such as 500MB",
+		"trim --idle 0s":          "--idle",
+		"trim --all --idle 1h":    "none of the others",
+		"token me":                "FANLINE_TOKEN_SECRETS",
+	} {
+		o.refuses(line, cause)
+	}
+}
+
+func TestTokenNeedsOnlyItsSecret(t *testing.T) {
+	const secret = "0123456789abcdef0123456789abcdef"
+	out, err := execute(t.Context(), "token", "zoë/1", "--ttl", "48h", "--token-secrets", secret+",older")
+	rig.Must(t, err)
+	token, err := auth.ParseToken(strings.TrimSpace(out), []string{secret})
+	rig.Must(t, err)
+	same(t, token.User, "zoë/1")
+	same(t, time.Until(token.Expires).Round(time.Hour), 48*time.Hour)
+}

@@ -1,0 +1,62 @@
+package cli
+
+import (
+	"context"
+	"iter"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/fanline/fanline/internal/feed"
+	"github.com/fanline/fanline/internal/graph"
+	"github.com/fanline/fanline/internal/service"
+)
+
+// readerPages is the readers that a command works through, a page at a time.
+type readerPages = iter.Seq2[[]graph.Reader, error]
+
+const readersPerPage = 200
+
+func onePage(page []graph.Reader, err error) readerPages {
+	return func(yield func([]graph.Reader, error) bool) { yield(page, err) }
+}
+
+// namedReaders looks up every name, so that a mistake stops the command before it does anything.
+func namedReaders(ctx context.Context, sys *service.System, names []string) readerPages {
+	readers := make([]graph.Reader, len(names))
+	for i, name := range names {
+		user, err := sys.Graph.User(ctx, name)
+		if err != nil {
+			return onePage(nil, err)
+		}
+		readers[i] = graph.Reader{Number: user.Number, Name: name, Active: user.Active}
+	}
+	return onePage(readers, nil)
+}
+
+// eachReader works on as many readers at once as FANLINE_POSTGRES_READS allows, until the first error.
+func eachReader(ctx context.Context, sys *service.System, pages readerPages, work func(context.Context, graph.Reader) error) error {
+	if sys.Timelines.Identity() == 0 {
+		return feed.ErrNoRedis
+	}
+	var watching sync.WaitGroup
+	defer watching.Wait()
+	group, ctx := errgroup.WithContext(ctx)
+	watching.Go(func() { sys.Timelines.Watch(ctx, sys.Log) })
+	group.SetLimit(1 + sys.Config.PostgresReads)
+	group.Go(func() error {
+		for page, err := range pages {
+			if err != nil {
+				return err
+			}
+			for _, reader := range page {
+				if err := ctx.Err(); err != nil {
+					return err
+				}
+				group.Go(func() error { return work(ctx, reader) })
+			}
+		}
+		return nil
+	})
+	return group.Wait()
+}

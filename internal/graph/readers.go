@@ -1,0 +1,72 @@
+package graph
+
+import (
+	"context"
+	"fmt"
+	"iter"
+	"time"
+
+	"github.com/fanline/fanline/internal/ids"
+	"github.com/fanline/fanline/internal/pg"
+)
+
+// Reader is a user whose feed an operator works on.
+type Reader struct {
+	Number ids.User
+	Name   string
+	Active bool
+}
+
+// Readers yields, in pages of size, the active readers and, if asked, the others who follow anyone.
+func (g *Graph) Readers(ctx context.Context, inactiveToo bool, size int) iter.Seq2[[]Reader, error] {
+	return func(yield func([]Reader, error) bool) {
+		for after := ids.User(0); ; {
+			page, err := pg.Query[Reader](ctx, g.db, `
+				SELECT id, name, active FROM users WHERE id > $1 AND name IS NOT NULL AND (active OR $2 AND following > 0)
+				ORDER BY id LIMIT $3`, after, inactiveToo, size)
+			if err != nil {
+				yield(nil, fmt.Errorf("list readers: %w", err))
+			}
+			if err != nil || len(page) == 0 || !yield(page, nil) {
+				return
+			}
+			after = page[len(page)-1].Number
+		}
+	}
+}
+
+// SampleReaders picks up to n active readers at random.
+func (g *Graph) SampleReaders(ctx context.Context, n int) ([]Reader, error) {
+	sample, err := pg.Query[Reader](ctx, g.db, "SELECT id, name, active FROM users WHERE active AND name IS NOT NULL ORDER BY random() LIMIT $1", n)
+	if err != nil {
+		return nil, fmt.Errorf("sample readers: %w", err)
+	}
+	return sample, nil
+}
+
+// Idlest yields, in pages, the active readers last recorded at least idle ago, longest away first.
+func (g *Graph) Idlest(ctx context.Context, idle time.Duration) iter.Seq2[[]ids.User, error] {
+	type visit struct {
+		Reader ids.User
+		At     time.Time
+	}
+	return func(yield func([]ids.User, error) bool) {
+		for after := (visit{}); ; {
+			visits, err := pg.Query[visit](ctx, g.db, `
+				SELECT id, last_active FROM users
+				WHERE active AND last_active BETWEEN $1 AND now() - $3::interval AND (last_active, id) > ($1, $2)
+				ORDER BY last_active, id LIMIT 200`, after.At, after.Reader, idle)
+			if err != nil {
+				yield(nil, fmt.Errorf("list idle readers: %w", err))
+				return
+			}
+			var page []ids.User
+			for _, after = range visits {
+				page = append(page, after.Reader)
+			}
+			if len(page) == 0 || !yield(page, nil) {
+				return
+			}
+		}
+	}
+}
