@@ -22,14 +22,18 @@ const sessionSettings = `
 // Open connects to Postgres, directly or through a transaction pooler.
 func Open(ctx context.Context, url string) (*pgxpool.Pool, error) {
 	cfg, err := pgxpool.ParseConfig(url)
-	if err != nil { // its text can quote the password
-		return nil, errors.New("FANLINE_POSTGRES_URL cannot be read; write it as postgres://user:password@host:5432/database")
+	// The error can quote the password, and one with a bare slash ends up in the database's name.
+	if err != nil || strings.Contains(cfg.ConnConfig.Host+cfg.ConnConfig.Database, "@") {
+		return nil, errors.New("FANLINE_POSTGRES_URL cannot be read; write it as postgres://user:password@host:5432/database, with the password percent-encoded")
 	}
 	if !strings.Contains(url, "pool_max_conns") {
 		cfg.MaxConns = 20
 	}
 	if cfg.ConnConfig.ConnectTimeout == 0 {
 		cfg.ConnConfig.ConnectTimeout = 3 * time.Second
+	}
+	if cfg.PingTimeout == 0 { // or an idle connection that has gone silent takes a request with it
+		cfg.PingTimeout = 500 * time.Millisecond
 	}
 	cfg.MaxConnLifetimeJitter = cfg.MaxConnLifetime / 4
 

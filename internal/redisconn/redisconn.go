@@ -7,14 +7,19 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"strconv"
 	"strings"
 	"time"
 
 	"github.com/redis/go-redis/v9"
+	"golang.org/x/sync/errgroup"
 )
 
 // timeout is short because every caller has a way on without Redis.
 const timeout = time.Second
+
+// errUnreadable stands in for errors that could quote the password.
+var errUnreadable = errors.New("cannot read the Redis URL; write it as redis://user:password@host:6379/0, with the password percent-encoded")
 
 // OnConnect sees each new connection before it is used.
 type OnConnect func(ctx context.Context, conn *redis.Conn) error
@@ -23,14 +28,18 @@ type OnConnect func(ctx context.Context, conn *redis.Conn) error
 // Cluster is selected by an addr parameter, or by the server saying that it is part of one.
 func Open(ctx context.Context, rawURL string, onConnect OnConnect) (redis.UniversalClient, error) {
 	parsed, err := url.Parse(rawURL)
-	if err != nil { // its text quotes the password
-		return nil, errors.New("cannot read the Redis URL; write it as redis://user:password@host:6379/0")
+	if err != nil || parsed.Host == "" || parsed.Fragment != "" || strings.Contains(parsed.Path, "@") {
+		return nil, errUnreadable
 	}
-	query := parsed.Query()
+	query, err := url.ParseQuery(parsed.RawQuery)
+	if err != nil || strings.Contains(parsed.RawQuery, "@") && !query.Has("master_name") {
+		return nil, errUnreadable
+	}
 	// One quick retry covers a stale pooled connection. Every command sent is safe to repeat.
+	// Idle connections are soon retired: a pool of silent ones would cost a timeout each.
 	for name, value := range map[string]string{
 		"dial_timeout": timeout.String(), "read_timeout": timeout.String(), "pool_timeout": timeout.String(),
-		"max_retries": "1", "dialer_retries": "1", "protocol": "2",
+		"max_retries": "1", "dialer_retries": "1", "protocol": "2", "conn_max_idle_time": "3s",
 	} {
 		query.Set(name, cmp.Or(query.Get(name), value))
 	}
@@ -44,7 +53,7 @@ func Open(ctx context.Context, rawURL string, onConnect OnConnect) (redis.Univer
 		client, err = openCluster(parsed.String(), onConnect)
 	default:
 		client, err = openStandalone(parsed.String(), onConnect)
-		if err == nil && strings.Contains(client.Info(ctx, "cluster").Val(), "cluster_enabled:1") {
+		if err == nil && inCluster(ctx, client) {
 			_ = client.Close()
 			client, err = openCluster(parsed.String(), onConnect)
 		}
@@ -53,6 +62,10 @@ func Open(ctx context.Context, rawURL string, onConnect OnConnect) (redis.Univer
 		return nil, fmt.Errorf("read the Redis URL: %w", err)
 	}
 	return client, nil
+}
+
+func inCluster(ctx context.Context, client redis.UniversalClient) bool {
+	return strings.Contains(client.Info(ctx, "cluster").Val(), "cluster_enabled:1")
 }
 
 func openStandalone(rawURL string, onConnect OnConnect) (redis.UniversalClient, error) {
@@ -82,14 +95,41 @@ func openCluster(rawURL string, onConnect OnConnect) (redis.UniversalClient, err
 	return redis.NewClusterClient(opts), nil
 }
 
-// EachPrimary calls fn for every primary, concurrently on a Cluster.
+// Tags is how many hash tags, {0} upwards, keys are spread over on a Cluster.
+const Tags = 128
+
+// EachPrimary calls fn for every primary that holds one of the Tags, concurrently on a Cluster.
 func EachPrimary(ctx context.Context, client redis.UniversalClient, fn func(context.Context, *redis.Client) error) error {
 	switch client := client.(type) {
 	case *redis.ClusterClient:
-		client.ReloadState(ctx) // in the background, so the next call sees a failover
-		return client.ForEachMaster(ctx, fn)
+		nodes, err := primaries(ctx, client)
+		if err != nil {
+			return err
+		}
+		var group errgroup.Group
+		for node := range nodes {
+			group.Go(func() error { return fn(ctx, node) })
+		}
+		return group.Wait()
 	case *redis.Client:
 		return fn(ctx, client)
 	}
 	return fmt.Errorf("unsupported Redis client %T", client)
+}
+
+// primaries asks where keys go. The Cluster's own list keeps a dead primary, long after its replica
+// has taken over, so that is used only to bring the client up to date.
+func primaries(ctx context.Context, client *redis.ClusterClient) (map[*redis.Client]bool, error) {
+	if err := client.ForEachMaster(ctx, func(context.Context, *redis.Client) error { return nil }); err != nil {
+		return nil, err
+	}
+	nodes := map[*redis.Client]bool{}
+	for tag := range Tags {
+		node, err := client.MasterForKey(ctx, strconv.Itoa(tag))
+		if err != nil {
+			return nil, err
+		}
+		nodes[node] = true
+	}
+	return nodes, nil
 }

@@ -24,6 +24,10 @@ type watch struct {
 	doubts chan struct{}
 }
 
+// A process that took a Cluster for one server would dispute the identity with the others for ever.
+var errLateCluster = errors.New("it is a Cluster that was unreachable when this process started; " +
+	"restart the process, and add ?addr=host:port to FANLINE_REDIS_URL so that this cannot recur")
+
 type primaries struct {
 	each     map[uint64]bool
 	identity int64
@@ -73,7 +77,11 @@ func (t *Timelines) Check(ctx context.Context) error {
 	var mu sync.Mutex
 	found := &primaries{each: map[uint64]bool{}}
 	err := redisconn.EachPrimary(ctx, t.redis, func(ctx context.Context, node *redis.Client) error {
-		id, err := incarnation(node.InfoMap(ctx, "server", "replication"))
+		info := node.InfoMap(ctx, "server", "replication", "cluster")
+		id, err := incarnation(info)
+		if node == t.redis && info.Item("Cluster", "cluster_enabled") == "1" {
+			return errLateCluster
+		}
 		mu.Lock()
 		defer mu.Unlock()
 		found.each[id] = true
