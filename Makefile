@@ -47,3 +47,8 @@ servers:
 # Installed by version, so its dependencies stay out of go.mod.
 $(LINT):
 	GOBIN='$(CURDIR)/$(@D)' go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
+
+# About ten minutes. ARGS='-seed 7' deals other faults; see docs/failures.md.
+.PHONY: chaos
+chaos: servers
+	go test ./chaos -run TestChaos -count=1 -v -parallel 4 -timeout 30m -faults 104 $(ARGS)

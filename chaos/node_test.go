@@ -1,0 +1,148 @@
+//go:build linux
+
+package chaos
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/fanline/fanline/internal/localdb"
+	"github.com/fanline/fanline/internal/rig"
+	"github.com/fanline/fanline/internal/testenv"
+)
+
+const redisPassword = private + "-redis"
+
+// node is a Redis server, the link that leads to it, and the test's own way in.
+type node struct {
+	*localdb.Redis
+	t      *testing.T
+	link   *link
+	client *redis.Client
+}
+
+func startNode(t *testing.T, link *link, args ...string) *node {
+	server := testenv.Redis(t, append([]string{"--requirepass", redisPassword, "--repl-diskless-sync-delay", "0"}, args...)...)
+	n := &node{server, t, link, redis.NewClient(&redis.Options{Addr: server.Addr(), Password: redisPassword, Protocol: 2, DialerRetries: 1})}
+	t.Cleanup(func() { _ = n.client.Close() })
+	if link != nil {
+		link.lead(n.Addr())
+	}
+	return n
+}
+
+func (n *node) linkURL() string { return "redis://:" + redisPassword + "@" + n.link.Addr().String() }
+
+func (n *node) do(args ...any) string {
+	n.t.Helper()
+	reply, err := n.client.Do(context.Background(), args...).Result()
+	if err != nil {
+		n.t.Fatalf("%v: %v", args, err)
+	}
+	return fmt.Sprint(reply)
+}
+
+func (n *node) says(text string, args ...any) bool { return strings.Contains(n.do(args...), text) }
+func (n *node) isInSync() bool                     { return n.says("master_link_status:up", "INFO", "replication") }
+func (n *node) restart()                           { rig.Must(n.t, n.Restart(n.t.Context())) }
+
+// isPrimary is false of a server that is down.
+func (n *node) isPrimary() bool {
+	return strings.Contains(n.client.Info(n.t.Context(), "replication").Val(), "role:master")
+}
+
+func (n *node) keys(pattern string) []string {
+	keys, err := n.client.Keys(n.t.Context(), pattern).Result()
+	rig.Must(n.t, err)
+	return keys
+}
+
+func (n *node) replicate(primary *node) {
+	n.do("REPLICAOF", "127.0.0.1", port(primary.Addr()))
+	testenv.Eventually(n.t, "the replica is in sync", n.isInSync)
+}
+
+// lag keeps the replica from hearing of writes, so that a failover loses them.
+func (n *node) lag() (end func()) {
+	n.do("CONFIG", "SET", "masterauth", "wrong")
+	n.do("CLIENT", "KILL", "TYPE", "master")
+	return func() { n.do("CONFIG", "SET", "masterauth", redisPassword) }
+}
+
+func port(addr string) string {
+	_, port, _ := net.SplitHostPort(addr)
+	return port
+}
+
+// cluster is a Redis Cluster whose nodes announce their links' addresses.
+type cluster []*node
+
+// startCluster makes the first three nodes primaries, and the rest their replicas.
+func startCluster(t *testing.T, size int) (c cluster) {
+	const primaries, slots = 3, 16384
+	for i := range size {
+		link, bus := newLink(t), port(freeAddr(t))
+		n := startNode(t, link, "--cluster-enabled", "yes", "--cluster-port", bus, "--cluster-node-timeout", "2000",
+			"--cluster-announce-ip", "127.0.0.1", "--cluster-announce-port", port(link.Addr().String()), "--cluster-announce-bus-port", bus,
+			"--cluster-replica-validity-factor", "0", "--cluster-allow-replica-migration", "no")
+		n.do("CLUSTER", "SET-CONFIG-EPOCH", i+1)
+		if i < primaries {
+			n.do("CLUSTER", "ADDSLOTSRANGE", i*slots/primaries, (i+1)*slots/primaries-1)
+		}
+		for _, other := range c {
+			other.do("CLUSTER", "MEET", "127.0.0.1", port(link.Addr().String()), bus)
+		}
+		c = append(c, n)
+	}
+	for i, replica := range c[primaries:] {
+		testenv.Eventually(t, "the replica knows its primary", func() bool {
+			return replica.client.ClusterReplicate(t.Context(), c[i].id()).Err() == nil
+		})
+	}
+	c.awaitAgreement()
+	return c
+}
+
+func (n *node) id() string { return n.do("CLUSTER", "MYID") }
+
+func (c cluster) url() string { return c[0].linkURL() + "?addr=" + c[1].link.Addr().String() }
+
+// primaries also serves for standalone servers.
+func (c cluster) primaries() cluster {
+	return slices.DeleteFunc(slices.Clone(c), func(n *node) bool { return !n.isPrimary() })
+}
+
+func (c cluster) awaitAgreement() {
+	testenv.Eventually(c[0].t, "the nodes agree on three primaries", func() bool {
+		return !slices.ContainsFunc(c, func(n *node) bool {
+			view := n.do("CLUSTER", "NODES")
+			return strings.Count(view, "master") != 3 || strings.Count(view, "slave") != len(c)-3 || strings.Contains(view, "fail") ||
+				!n.says("cluster_state:ok", "CLUSTER", "INFO") || !n.isPrimary() && !n.isInSync()
+		})
+	})
+}
+
+// moveSlot reshards as redis-cli does, but a key at a time, so that clients meet the slot half moved.
+func (c cluster) moveSlot(key string, from, to *node) {
+	slot := from.do("CLUSTER", "KEYSLOT", key)
+	to.do("CLUSTER", "SETSLOT", slot, "IMPORTING", from.id())
+	from.do("CLUSTER", "SETSLOT", slot, "MIGRATING", to.id())
+	for {
+		time.Sleep(pace)
+		key := strings.Trim(from.do("CLUSTER", "GETKEYSINSLOT", slot, 1), "[]")
+		if key == "" {
+			break
+		}
+		from.do("MIGRATE", "127.0.0.1", port(to.Addr()), key, 0, 5000, "REPLACE", "AUTH", redisPassword)
+	}
+	for _, n := range append(cluster{to, from}, c.primaries()...) {
+		n.do("CLUSTER", "SETSLOT", slot, "NODE", to.id())
+	}
+}
