@@ -26,7 +26,7 @@ type Edit struct{ Body postEdit }
 
 type postEdit struct {
 	Body *string        `json:"body,omitzero"`
-	Data jsontext.Value `json:"data,omitzero" doc:"Replaces the whole object; null removes it"`
+	Data jsontext.Value `json:"data,omitzero" nullable:"true" doc:"Replaces the whole object; null removes it"`
 }
 
 type (

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"net/http"
+	"strings"
 	"time"
 
 	"github.com/danielgtaylor/huma/v2"
@@ -172,11 +173,14 @@ func (v ViewerQuery) check() error {
 }
 
 func (s *server) getPosts(ctx context.Context, in *struct {
-	IDs []string `query:"ids" required:"true" maxItems:"1000" doc:"Post ids, comma-separated"`
+	IDs []string `query:"ids,explode" required:"true" nullable:"false" doc:"Up to 1,000 post ids, comma-separated or repeated"`
 	ViewerQuery
 },
 ) (*reply[postList], error) {
 	err := in.check()
+	if in.IDs = strings.Split(strings.Join(in.IDs, ","), ","); len(in.IDs) > maxBatch {
+		err = emptyBatch("ids")
+	}
 	wanted := make([]ids.Post, len(in.IDs))
 	for i := 0; i < len(wanted) && err == nil; i++ {
 		wanted[i], err = ids.ParsePost("ids", in.IDs[i])
