@@ -7,10 +7,10 @@ package adaptive
 
 // Costs in microseconds of CPU, over all components. Only their ratios matter.
 const (
-	pushCost = 1.4 // one post to one follower
-	// mergeCost is one recent set merged into one read, and loadCost is bringing that set from
+	PushCost = 1.4 // one post to one follower
+	// MergeCost is one recent set merged into one read, and LoadCost is bringing that set from
 	// Postgres, which the author's followers share.
-	mergeCost, loadCost = 0.15, 25.0
+	MergeCost, LoadCost = 0.15, 25.0
 	// A flip rewrites the edge, and makes the reader's next read a rebuild.
 	edgeFlipCost, rebuildCost = 15.0, 300.0
 	// reviewCost is looking at one edge.
@@ -29,8 +29,8 @@ type Edge struct {
 // Gain is what the other way would have saved over the counted past, less the cost of flipping.
 // It is 0 where the edge should stay as it is.
 func (e Edge) Gain() float64 {
-	present := e.Posts * pushCost
-	other := (e.Reads + 1) * (mergeCost + loadCost/float64(max(e.Followers, 1))) // an active reader will be back
+	present := e.Posts * PushCost
+	other := (e.Reads + 1) * (MergeCost + LoadCost/float64(max(e.Followers, 1))) // an active reader will be back
 	if !e.Pushed {
 		present, other = other, present
 	}

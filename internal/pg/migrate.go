@@ -21,7 +21,7 @@ func Migrate(ctx context.Context, db *pgxpool.Pool) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	provider, err := goose.NewProvider(goose.DialectPostgres, stdlib.OpenDBFromPool(db), migrations.FS,
+	provider, err := goose.NewProvider(goose.DialectPostgres, stdlib.OpenDB(*db.Config().ConnConfig), migrations.FS,
 		goose.WithTableName("fanline_schema"), goose.WithLocker(locker))
 	if err != nil {
 		return 0, err

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/fanline/fanline/internal/ids"
+	"github.com/fanline/fanline/internal/redisconn"
 )
 
 // A reader has two keys, fl1:{bucket}t<number> for the log and fl1:{bucket}v<number> for the view.
@@ -12,7 +13,7 @@ import (
 const (
 	keyPrefix = "fl1:"
 	// buckets spreads readers over Cluster slots while letting one script call reach many.
-	buckets = 128
+	buckets = redisconn.Tags
 )
 
 func bucket(reader ids.User) int64 { return int64(reader) % buckets }
