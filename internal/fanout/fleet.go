@@ -12,8 +12,9 @@ import (
 )
 
 const (
-	// tallyKey is a hash in the queues' Redis: the deliveries made so far, by queue.
-	tallyKey = "fanline:deliveries"
+	// tallyKey is a hash in the queues' Redis: the deliveries made so far, by queue. It shares
+	// asynq's prefix so that one ACL pattern covers both.
+	tallyKey = "asynq:fanline:deliveries"
 	// tallyEvery makes one command a second from a worker's two queues.
 	tallyEvery = 2 * time.Second
 )

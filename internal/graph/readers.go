@@ -70,3 +70,11 @@ func (g *Graph) Idlest(ctx context.Context, idle time.Duration) iter.Seq2[[]ids.
 		}
 	}
 }
+
+// Name returns the app's id of a numbered user, or "" if they are erased.
+func (g *Graph) Name(ctx context.Context, user ids.User) (name string, err error) {
+	if err = g.db.QueryRow(ctx, "SELECT coalesce((SELECT name FROM users WHERE id = $1), '')", user).Scan(&name); err != nil {
+		return "", fmt.Errorf("name a user: %w", err)
+	}
+	return name, nil
+}

@@ -10,7 +10,9 @@ import (
 
 // site is everything served on the API's listener.
 func (s *System) site(ctx context.Context) http.Handler {
-	return httpapi.New(ctx, s.API())
+	mux := httpapi.New(ctx, s.API())
+	s.Console().Mount(mux)
+	return mux
 }
 
 // Console returns what the operator's pages and commands look at.

@@ -1,0 +1,52 @@
+package console
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/hibiken/asynqmon"
+	"github.com/redis/go-redis/v9"
+
+	"github.com/fanline/fanline/internal/fanout"
+	"github.com/fanline/fanline/internal/ids"
+)
+
+// asynqmon's handler is never closed: all that would do is close the client, which is not its own.
+func (d Deps) asynqmon() http.Handler {
+	return asynqmon.New(asynqmon.Options{
+		RootPath:         "/asynqmon",
+		RedisConnOpt:     borrowed{d.QueueRedis},
+		PayloadFormatter: asynqmon.PayloadFormatterFunc(d.describeJob),
+		ReadOnly:         !d.Config.AsynqmonWritable,
+	})
+}
+
+// borrowed hands over the client unwrapped, as asynqmon tells Cluster from the rest by its type.
+type borrowed struct{ client redis.UniversalClient }
+
+func (b borrowed) MakeRedisClient() any { return b.client }
+
+// describeJob shows a job in the terms that the commands take: the author's id and the posts' ids.
+func (d Deps) describeJob(taskType string, payload []byte) string {
+	job, err := fanout.ParseJob(payload)
+	if err != nil || taskType != fanout.TaskType {
+		return asynqmon.DefaultPayloadFormatter(taskType, payload)
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), 250*time.Millisecond)
+	defer cancel()
+	author, _ := d.Graph.Name(ctx, job.Author) // the queues stay readable without Postgres
+	followers := fmt.Sprintf("numbered %d to %d", job.After+1, job.Through)
+	if job.Through == ids.MaxUser {
+		followers = fmt.Sprintf("numbered %d and up", job.After+1)
+	}
+	text, _ := json.Marshal(struct {
+		Author    string     `json:"author,omitzero"`
+		Posts     []ids.Post `json:"posts"`
+		Followers string     `json:"followers"`
+		Accepted  time.Time  `json:"accepted"`
+	}{author, job.Posts, followers, job.Since.Time()}, json.StringifyNumbers(true))
+	return string(text)
+}
