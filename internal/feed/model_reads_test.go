@@ -1,0 +1,178 @@
+package feed_test
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/go-json-experiment/json"
+	"pgregory.net/rapid"
+
+	"github.com/fanline/fanline/internal/feed"
+	"github.com/fanline/fanline/internal/model"
+	"github.com/fanline/fanline/internal/store"
+)
+
+// entry is what the model tests compare of a feed's item. It holds no id, so a failure reads the
+// same on each run, which rapid needs in order to shrink it.
+type entry struct {
+	Author, Actor, Body, Original string
+}
+
+// document is an item as clients get it.
+type document struct {
+	store.Document
+	Original *store.Document `json:"original"`
+}
+
+func (d document) entry() entry {
+	e := entry{Author: d.Author, Actor: d.Actor, Body: d.Body}
+	if d.Original != nil {
+		e.Original = d.Original.Body
+	}
+	return e
+}
+
+func entriesOf(t rapid.TB, items []store.Item) []entry {
+	entries := make([]entry, len(items))
+	for i, item := range items {
+		var d document
+		must(t, json.Unmarshal(item.AppendJSON(nil), &d))
+		entries[i] = d.entry()
+	}
+	return entries
+}
+
+func defined(w *model.World, posts []model.Post) []entry {
+	entries := make([]entry, len(posts))
+	for i, p := range posts {
+		original, _ := w.Post(p.RepostOf)
+		entries[i] = entry{p.Author, p.Actor, p.Body, original.Body}
+	}
+	return entries
+}
+
+// walk pages a feed to its end, changing pod at each page, and checks it against the model. Only
+// posts that are still being delivered may be missing, and from a strong read not even those.
+func (m *machine) walk(q feed.Query, pod int) (items []store.Item, sync string) {
+	what := fmt.Sprintf("%+v from pod %d", q, pod)
+	for ; ; pod++ {
+		page := m.pods[pod%len(m.pods)].page(q)
+		if len(page.Items) > q.Limit || page.Next != "" && len(page.Items) < q.Limit {
+			m.t.Fatalf("%s: a page of %d after %d items; more to come: %t", what, len(page.Items), len(items), page.Next != "")
+		}
+		if items, sync, q.Cursor = append(items, page.Items...), page.Sync, page.Next; q.Cursor == "" || len(items) > len(m.posts) {
+			break
+		}
+	}
+	want := m.world.Home(q.Reader)
+	if !q.Strong {
+		pending := m.pods[0].pending()
+		want = slices.DeleteFunc(want, func(p model.Post) bool {
+			return slices.Contains(pending, p.ID) && !slices.ContainsFunc(items, func(it store.Item) bool { return int64(it.ID) == p.ID })
+		})
+	}
+	equal(m.t, what, entriesOf(m.t, items), defined(m.world, want))
+	return items, sync
+}
+
+// read is a visit of any kind. With no scores, the ranked order is also the newest first.
+func (m *machine) read(reader string) (items []store.Item, sync string) {
+	kind := pick(m, "read", "cached", "cached", "cached", "cached", "untouched", "strong", "top")
+	return m.walk(feed.Query{
+		Reader: reader, Limit: pick(m, "limit", 1, 2, 3, 5, 50),
+		Touch: kind != "untouched", Strong: kind == "strong", Top: kind == "top",
+	}, pick(m, "pod", 0, 1))
+}
+
+// audit delivers everything, and then checks every feed and every client.
+func (m *machine) audit() {
+	m.drain()
+	for i, reader := range users {
+		m.walk(feed.Query{Reader: reader, Limit: 3}, i)
+		m.walk(feed.Query{Reader: reader, Limit: 200, Strong: true}, i+1)
+		m.poll(reader)
+	}
+}
+
+// client is an app that loaded a feed once and has polled for updates since.
+type client struct {
+	sync     string
+	known    map[int64]bool // the posts it has been sent, or that updates do not owe it
+	mayReset bool
+}
+
+func (m *machine) load(reader string) {
+	items, sync := m.read(reader)
+	m.clients[reader] = &client{sync: sync, known: map[int64]bool{}}
+	for _, item := range items {
+		m.clients[reader].known[int64(item.ID)] = true
+	}
+}
+
+func (m *machine) mayReset(readers ...string) {
+	for _, reader := range readers {
+		m.clients[reader].mayReset = true
+	}
+}
+
+// excuseHidden notes the posts that are out of a feed now. One that comes back is not new.
+func (m *machine) excuseHidden() {
+	for reader, c := range m.clients {
+		home := m.world.Home(reader)
+		for _, p := range m.posts {
+			if !slices.ContainsFunc(home, func(q model.Post) bool { return q.ID == p.ID }) {
+				c.known[p.ID] = true
+			}
+		}
+	}
+}
+
+// poll catches a client up, by updates or by resuming a stream, and checks that it skipped nothing.
+func (m *machine) poll(reader string) {
+	c, home := m.clients[reader], m.world.Home(reader)
+	catchUp := m.updates
+	if pick(m, "by stream", false, false, true) {
+		catchUp = m.resume
+	}
+	items, reset := catchUp(reader, c)
+	if reset {
+		equal(m.t, reader+" had cause to reset", c.mayReset, true)
+		m.load(reader)
+		return
+	}
+	for i, e := range entriesOf(m.t, items) {
+		if c.known[int64(items[i].ID)] = true; !slices.Contains(defined(m.world, home), e) {
+			m.t.Fatalf("%s was sent %v, which is not in their feed", reader, e)
+		}
+	}
+	skipped := slices.DeleteFunc(home, func(p model.Post) bool { return c.known[p.ID] || m.backdated[p.ID] })
+	equal(m.t, "posts that "+reader+" was never sent", defined(m.world, skipped), nil)
+}
+
+func (m *machine) updates(reader string, c *client) (items []store.Item, reset bool) {
+	pod, limit := m.pod(), pick(m, "limit", 1, 2, 50)
+	for range len(m.posts) + 1 {
+		u, err := pod.Feed.Updates(m.ctx, reader, c.sync, limit)
+		must(m.t, err)
+		if items, c.sync = append(items, u.Items...), u.Sync; !u.More {
+			return items, u.Reset
+		}
+	}
+	m.t.Fatalf("%s's updates make no progress", reader)
+	return nil, false
+}
+
+func (m *machine) resume(reader string, c *client) (items []store.Item, reset bool) {
+	stream, err := m.pod().Feed.Stream(m.ctx, reader, "since", c.sync)
+	must(m.t, err)
+	defer stream.Close()
+	events, err := stream.Next(m.ctx)
+	must(m.t, err)
+	for _, event := range events {
+		if event.Reset {
+			return nil, true
+		}
+		items, c.sync = append(items, event.Item), event.Sync
+	}
+	return items, false
+}

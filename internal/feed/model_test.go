@@ -1,0 +1,137 @@
+package feed_test
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/redis/go-redis/v9"
+	"go.uber.org/zap"
+	"pgregory.net/rapid"
+
+	"github.com/fanline/fanline/internal/config"
+	"github.com/fanline/fanline/internal/fanout"
+	"github.com/fanline/fanline/internal/model"
+	"github.com/fanline/fanline/internal/pg"
+	"github.com/fanline/fanline/internal/rig"
+	"github.com/fanline/fanline/internal/service"
+)
+
+var users = list("ana", "bo", "cy", "di", "eve")
+
+// TestFeedsMatchTheModel takes random steps on real servers, with no loop running, and holds
+// every read to the model. TestMain says how to run it for longer.
+func TestFeedsMatchTheModel(t *testing.T) {
+	t.Parallel()
+	for _, adaptive := range []bool{false, true} {
+		t.Run(fmt.Sprint("adaptive=", adaptive), func(t *testing.T) {
+			t.Parallel()
+			r := rig.New(t, func(c *config.Config) { c.Adaptive, c.AuthorRate, c.TierDwell = adaptive, 0, 0 })
+			rdb, valve := redisOf(t, r), newValve(t, r, "1m")
+			loadScripts(t, r)
+			rapid.Check(t, func(rt *rapid.T) {
+				m := newMachine(t.Context(), rt, r.Config, rdb, valve)
+				rt.Repeat(map[string]func(*rapid.T){"step": func(*rapid.T) { m.step(everyStep) }})
+				m.audit()
+			})
+		})
+	}
+}
+
+// machine is the real system and the model, moved together.
+type machine struct {
+	t     *rapid.T
+	ctx   context.Context
+	pods  []byHand
+	slow  byHand // a third pod, which reaches Redis through the valve
+	valve *valve
+	redis *redis.Client
+
+	world     *model.World
+	posts     []model.Post   // every post ever made
+	backdated map[int64]bool // updates need not carry these
+	clients   map[string]*client
+	tallied   int // numbers the bodies
+
+	queued, delivered []*fanout.Job
+}
+
+func newMachine(ctx context.Context, t *rapid.T, cfg config.Config, rdb *redis.Client, v *valve) *machine {
+	m := &machine{t: t, ctx: ctx, valve: v, redis: rdb, world: model.New(), backdated: map[int64]bool{}, clients: map[string]*client{}}
+	cfg.TimelineCap = pick(m, "timeline cap", 1, 2, 3, 4)
+	cfg.AuthorRecentCap = pick(m, "recent cap", 1, 2, 3, 4)
+	cfg.ChunkSize = pick(m, "chunk size", 1, 2, 3, 4)
+	cfg.QueueDepth = pick(m, "queue depth", 1, 2, 64)
+	cfg.LargeAbove = 3
+	cfg.PullAbove = pick(m, "pull above", 3, 4, 5)
+	cfg.PushBelow = cfg.PullAbove
+	open := func() byHand {
+		sys, err := service.Open(ctx, cfg, zap.NewNop())
+		must(t, err)
+		t.Cleanup(sys.Close)
+		return byHand{sys, t, ctx}
+	}
+	m.pods = []byHand{open(), open()}
+	cfg.RedisURL = v.url
+	m.slow = open()
+	m.wipe()
+
+	// A dense, warm start, since most faults need a timeline to spoil.
+	for _, reader := range users {
+		for _, author := range users {
+			if pick(m, reader+" follows "+author, false, true, true) {
+				m.pods[0].follow(reader, author)
+				must(t, m.world.Follow(reader, author))
+			}
+		}
+		m.load(reader)
+	}
+	return m
+}
+
+// wipe clears what the last run left, which is much quicker than a new database.
+func (m *machine) wipe() {
+	pod := m.pods[0]
+	deletes, err := pg.Column[string](m.ctx, pod.DB, `
+		SELECT 'DELETE FROM ' || tablename FROM pg_tables
+		WHERE schemaname = current_schema AND tablename <> 'cache_state' AND tablename NOT LIKE 'fanline%'`)
+	must(m.t, err)
+	pod.exec(strings.Join(deletes, ";"))
+	must(m.t, m.redis.FlushAll(m.ctx).Err())
+}
+
+// pick draws one of the choices evenly. rapid's own draws favor the first few.
+func pick[T any](m *machine, label string, choices ...T) T {
+	return rapid.Map(rapid.SliceOfN(rapid.Bool(), 10, 10), func(bits []bool) T {
+		n := 0
+		for _, bit := range bits {
+			if n *= 2; bit {
+				n++
+			}
+		}
+		return choices[n*len(choices)>>len(bits)]
+	}).Draw(m.t, label)
+}
+
+func (m *machine) pod() byHand { return m.pods[pick(m, "pod", 0, 1)] }
+
+func (m *machine) user(role string) string { return pick(m, role, users...) }
+
+type step struct {
+	name   string
+	weight int
+	take   func(*machine)
+}
+
+// step takes one of the steps, by weight.
+func (m *machine) step(steps []step) {
+	var names []string
+	for _, s := range steps {
+		names = append(names, slices.Repeat(list(s.name), s.weight)...)
+	}
+	name := pick(m, "step", names...)
+	steps[slices.IndexFunc(steps, func(s step) bool { return s.name == name })].take(m)
+	m.excuseHidden()
+}

@@ -1,0 +1,59 @@
+package feed_test
+
+import (
+	"net/url"
+	"testing"
+
+	"github.com/fanline/fanline/internal/rig"
+)
+
+// touched is how many rows and buffers of posts and its indexes have been read. The pool must have
+// one connection, whose counts are then flushed on demand.
+func (h byHand) touched() (rows, buffers int) {
+	h.exec("SELECT pg_stat_force_next_flush()")
+	must(h.t, h.DB.QueryRow(h.ctx, `
+		SELECT sum(pg_stat_get_tuples_returned(oid)), sum(pg_stat_get_blocks_fetched(oid)) FROM pg_class
+		WHERE oid = 'posts'::regclass OR oid IN (SELECT indexrelid FROM pg_index WHERE indrelid = 'posts'::regclass)`).Scan(&rows, &buffers))
+	return rows, buffers
+}
+
+// The quiet authors' posts lie under all the others, where a walk down the newest ids would take
+// longest to find them. The busy authors punish the opposite plan, a page from each.
+func TestColdReadsTouchRowsInProportionToTheFeed(t *testing.T) {
+	t.Parallel()
+	const busy, postsEach = 5000, 20
+	r := rig.New(t)
+	address, err := url.Parse(r.Config.PostgresURL)
+	must(t, err)
+	query := address.Query()
+	query.Set("pool_max_conns", "1")
+	address.RawQuery = query.Encode()
+	r.Config.PostgresURL = address.String()
+	h := stepwise(t, r.Open())
+	h.exec("ALTER TABLE posts SET (autovacuum_enabled = false)")
+	h.exec("INSERT INTO users (name) SELECT n::text FROM generate_series(1, $1::int + 3) n", busy)
+	h.exec("INSERT INTO users (name, active, last_active) VALUES ('few', true, now()), ('many', true, now())")
+	h.exec("INSERT INTO follows SELECT CASE WHEN n <= 3 THEN $1::bigint ELSE $2 END, n, true FROM generate_series(1, $3::int + 3) n",
+		h.number("few"), h.number("many"), busy)
+	h.exec(`
+		INSERT INTO posts (id, author, created_at, body)
+		SELECT n << 11, CASE WHEN n <= 9 THEN 1 + n % 3 ELSE 4 + n % $1 END, now(), '' FROM generate_series(1, $2::bigint) n`,
+		busy, busy*postsEach)
+
+	for _, statistics := range list("SELECT 'none'", "ANALYZE") {
+		h.exec(statistics)
+		for reader, want := range map[string]struct{ items, rows, buffers int }{
+			"few":  {9, 100, 200},
+			"many": {200, 3 * busy, 10 * busy},
+		} {
+			must(t, h.Timelines.Drop(t.Context(), h.number(reader)))
+			rowsBefore, buffersBefore := h.touched()
+			equal(t, reader+"'s items", len(h.firstPage(reader).Items), want.items)
+			rows, buffers := h.touched()
+			if rows, buffers = rows-rowsBefore, buffers-buffersBefore; rows < want.items || rows > want.rows || buffers > want.buffers {
+				t.Errorf("%s, after %s: %d rows and %d buffers; want at most %d and %d", reader, statistics, rows, buffers, want.rows, want.buffers)
+			}
+			t.Logf("%s, after %s: %d rows, %d buffers", reader, statistics, rows, buffers)
+		}
+	}
+}
