@@ -7,7 +7,7 @@ CREATE TABLE imported (
     post bigint NOT NULL
 );
 
--- The next three tables belong to the one import of posts that is running, and are otherwise
+-- The next four tables belong to the one import of posts that is running, and are otherwise
 -- empty. They are not temporary, because a pooler keeps no session.
 CREATE UNLOGGED TABLE import_rows (
     line        bigint PRIMARY KEY,
@@ -30,6 +30,12 @@ CREATE UNLOGGED TABLE import_rows (
     body        text NOT NULL,
     data        text
 ) WITH (autovacuum_enabled = false);
+
+-- The users to create.
+CREATE UNLOGGED TABLE import_names (
+    batch bigint PRIMARY KEY,
+    names text[] NOT NULL
+);
 
 -- The rows to store, each after the one it refers to. Steps are further apart for larger posts.
 CREATE UNLOGGED TABLE import_steps (
@@ -54,9 +60,6 @@ CREATE UNLOGGED TABLE import_refusals (
 CREATE FUNCTION import_posts(after bigint, through bigint, OUT added bigint, OUT overtaken boolean)
 LANGUAGE plpgsql SET enable_seqscan = off SET enable_hashjoin = off SET enable_mergejoin = off SET jit = off AS $$
 BEGIN
-    PERFORM create_users(ARRAY(
-        SELECT DISTINCT unnest(ARRAY[author, actor]) FROM import_steps JOIN import_rows USING (line)
-        WHERE step > after AND step <= through));
     PERFORM lock_order();
 
     WITH batch AS MATERIALIZED (

@@ -148,17 +148,36 @@ func dropBlocked(ctx context.Context, tx pgx.Tx, p pairs) ([]int, error) {
 	return blocked, err
 }
 
+// distinct returns the pairs in order, without repeats or those that point at nobody.
+func (p pairs) distinct() (d pairs) {
+	edges := make([][2]int64, 0, len(p.from))
+	for i, to := range p.to {
+		if to != 0 {
+			edges = append(edges, [2]int64{p.from[i], to})
+		}
+	}
+	slices.SortFunc(edges, func(a, b [2]int64) int { return slices.Compare(a[:], b[:]) })
+	for _, edge := range slices.Compact(edges) {
+		d.from, d.to = append(d.from, edge[0]), append(d.to, edge[1])
+	}
+	return d
+}
+
+// insert relies on the readers' locks instead of ON CONFLICT, which costs twice as much, and does
+// not look for the edges of a reader who has none.
 func (r Relation) insert(ctx context.Context, tx pgx.Tx, p pairs, limit int) (added int, err error) {
+	p = p.distinct()
+	const readers = "SELECT id FROM users WHERE id = ANY($4) AND "
 	columns := "a, b"
 	if r == Follows {
-		columns += ", (SELECT active FROM users WHERE id = a)"
+		columns += ", a IN (" + readers + "active)"
 	}
 	var over *string
 	err = tx.QueryRow(ctx, r.accounted("+", `
-		INSERT INTO `+r.table+` SELECT `+columns+` FROM unnest($1::bigint[], $2::bigint[]) e (a, b) WHERE b <> 0
-		ON CONFLICT DO NOTHING`)+`
+		INSERT INTO `+r.table+` SELECT `+columns+` FROM unnest($1::bigint[], $2::bigint[]) e (a, b)
+		WHERE a NOT IN (`+readers+r.counter+` > 0) OR (SELECT false FROM `+r.table+` WHERE `+r.from+` = a AND `+r.to+` = b) IS NULL`)+`
 		SELECT (SELECT count(*) FROM changed), min(name) FILTER (WHERE total > $3) FROM readers`,
-		p.from, p.to, limit).Scan(&added, &over)
+		p.from, p.to, limit, slices.Compact(slices.Clone(p.from))).Scan(&added, &over)
 	if err == nil && over != nil {
 		return 0, fault.New(fault.Invalid, r.from, "%q would pass the limit of %d %s (FANLINE_MAX_FOLLOWING); remove some first", *over, limit, r)
 	}

@@ -60,21 +60,31 @@ func (g *Graph) User(ctx context.Context, name string) (User, error) {
 // resolve numbers the named users, creating the new ones, and holds off their erasure until tx ends.
 func resolve(ctx context.Context, tx pgx.Tx, numbers map[string]ids.User) error {
 	names := slices.Collect(maps.Keys(numbers))
-	var batch pgx.Batch
-	batch.Queue("SELECT create_users($1)", names)
-	batch.Queue("SELECT name, id FROM users WHERE name = ANY($1) FOR KEY SHARE", names).Query(func(rows pgx.Rows) error {
-		var name string
-		var id int64
-		found, err := pgx.ForEachRow(rows, []any{&name, &id}, func() error {
-			numbers[name] = ids.User(id)
-			return nil
-		})
-		if err == nil && int(found.RowsAffected()) < len(names) {
-			return pg.ErrRaced // erased between the two statements
+	for _, name := range names {
+		numbers[name] = 0 // what an earlier attempt found may have been rolled back
+	}
+	for _, create := range []bool{false, true} {
+		var batch pgx.Batch
+		if create {
+			batch.Queue("SELECT create_users($1)", names)
 		}
-		return err
-	})
-	return tx.SendBatch(ctx, &batch).Close()
+		batch.Queue("SELECT name, id FROM users WHERE name = ANY($1) FOR KEY SHARE", names).Query(func(rows pgx.Rows) error {
+			var name string
+			var id int64
+			_, err := pgx.ForEachRow(rows, []any{&name, &id}, func() error {
+				numbers[name] = ids.User(id)
+				return nil
+			})
+			return err
+		})
+		if err := tx.SendBatch(ctx, &batch).Close(); err != nil {
+			return err
+		}
+		if names = slices.DeleteFunc(names, func(name string) bool { return numbers[name] != 0 }); len(names) == 0 {
+			return nil
+		}
+	}
+	return pg.ErrRaced // erased between being created and being read
 }
 
 func lockReaders(ctx context.Context, tx pgx.Tx, readers []int64) error {

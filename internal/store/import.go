@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/fanline/fanline/internal/pg"
 )
@@ -22,7 +23,7 @@ const (
 	// maxStalls is how many plans in a row may be overtaken before they store anything.
 	maxStalls = 5
 
-	clearImport = "TRUNCATE import_rows, import_steps, import_refusals"
+	clearImport = "TRUNCATE import_rows, import_names, import_steps, import_refusals"
 )
 
 // ImportObserver hears how an import is going.
@@ -37,6 +38,9 @@ type ImportObserver interface {
 // The rows are staged in Postgres, where one plan resolves their references and chooses their
 // ids. The plan is carried out in short batches, and made again if a live write overtakes it.
 func (p *Posts) Import(ctx context.Context, rows iter.Seq2[Row, error], observer ImportObserver) (added int, err error) {
+	if p.db.Config().MaxConns < 2 {
+		return 0, errors.New("importing posts takes two connections; raise pool_max_conns in FANLINE_POSTGRES_URL")
+	}
 	// The transaction only holds the lock, which a pooler allows and a crash releases.
 	err = pgx.BeginFunc(ctx, p.db, func(guard pgx.Tx) (err error) {
 		var now time.Time
@@ -56,11 +60,12 @@ func (p *Posts) Import(ctx context.Context, rows iter.Seq2[Row, error], observer
 		}
 		for stalls := 0; stalls < maxStalls; stalls++ {
 			n, err := p.carryOut(ctx, observer)
-			if added += n; err == nil {
+			switch added += n; {
+			case err == nil:
 				return p.reportRefusals(ctx, observer)
-			} else if !errors.Is(err, pg.ErrRaced) {
+			case !errors.Is(err, pg.ErrRaced):
 				return err
-			} else if n > 0 {
+			case n > 0:
 				stalls = 0
 			}
 		}
@@ -76,32 +81,41 @@ func (p *Posts) stage(ctx context.Context, rows iter.Seq2[Row, error], now time.
 	if _, err := p.db.Exec(ctx, clearImport); err != nil {
 		return err
 	}
-	// Each copy is short, so that a slow source holds no snapshot.
+	// One batch is copied while the next is read. Each is short, so a slow source holds no snapshot.
 	const mostRows, mostBytes = 10_000, 8 << 20
 	var batch [][]any
 	var size int
-	flush := func() error {
-		_, err := p.db.CopyFrom(ctx, pgx.Identifier{"import_rows"}, importColumns, pgx.CopyFromRows(batch))
-		batch, size = batch[:0], 0
-		return err
+	copier, copying := errgroup.WithContext(ctx)
+	copier.SetLimit(1)
+	flush := func() {
+		source := pgx.CopyFromRows(batch)
+		batch, size = nil, 0
+		copier.Go(func() error {
+			_, err := p.db.CopyFrom(copying, pgx.Identifier{"import_rows"}, importColumns, source)
+			return err
+		})
 	}
 	for row, err := range rows {
 		if err != nil {
-			return err
+			return errors.Join(err, copier.Wait())
 		}
 		batch, size = append(batch, row.values(now)), size+len(row.Body)+len(row.Data)
 		if len(batch) == mostRows || size > mostBytes {
-			if err := flush(); err != nil {
-				return err
+			if flush(); copying.Err() != nil {
+				break
 			}
 		}
 	}
-	return flush()
+	flush()
+	return copier.Wait()
 }
 
 // carryOut makes a plan and follows it, to its end or to pg.ErrRaced.
 func (p *Posts) carryOut(ctx context.Context, observer ImportObserver) (added int, err error) {
 	if _, err := p.db.Exec(ctx, planImport); err != nil { // statements sent together are one transaction
+		return 0, err
+	}
+	if err := p.createNamedUsers(ctx); err != nil {
 		return 0, err
 	}
 	var last int64
@@ -116,7 +130,7 @@ func (p *Posts) carryOut(ctx context.Context, observer ImportObserver) (added in
 		var n int
 		var overtaken bool
 		err := pg.Retry(func() error {
-			// Reading cold makes the epoch's row lock come before the order lock.
+			// Passing an argument through cold makes the epoch's row lock come before the order lock.
 			return p.db.QueryRow(ctx, "WITH cold AS ("+NewEpoch+" RETURNING $1::bigint AS after) SELECT i.* FROM cold, import_posts(after, $2) i",
 				after, after+importBatch).Scan(&n, &overtaken)
 		})
@@ -128,6 +142,23 @@ func (p *Posts) carryOut(ctx context.Context, observer ImportObserver) (added in
 		}
 	}
 	return added, nil
+}
+
+// createNamedUsers creates the users that the plan needs, a few at a time so that no live write waits long.
+func (p *Posts) createNamedUsers(ctx context.Context) error {
+	for more := true; more; {
+		err := pg.Retry(func() error {
+			tag, err := p.db.Exec(ctx, `
+				WITH next AS (DELETE FROM import_names WHERE batch = (SELECT min(batch) FROM import_names) RETURNING names)
+				SELECT create_users(names) FROM next`)
+			more = tag.RowsAffected() > 0
+			return err
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // digestReferrers gives replies and reposts their digests, which cover ids that the plan chose.

@@ -1,10 +1,11 @@
--- Turns import_rows into import_steps and import_refusals, against the posts stored so far.
+-- Turns import_rows into import_names, import_steps and import_refusals, against the posts stored so far.
 -- A "node" is a stored post's id, or the negated line of a row that is yet to be stored.
 
 SET LOCAL enable_seqscan = on; SET LOCAL enable_hashjoin = on; SET LOCAL enable_mergejoin = on;
 SET LOCAL enable_material = on; SET LOCAL jit = off; SET LOCAL work_mem = '64MB';
-TRUNCATE import_steps, import_refusals;
-ANALYZE import_rows (line, own_id, author, external_id, key);
+SET LOCAL default_statistics_target = 10;
+TRUNCATE import_names, import_steps, import_refusals;
+ANALYZE import_rows (line, own_id, author, external_id);
 
 -- Rows that share an id are one post, given by the first of them. Rows with no id are told
 -- apart by counting.
@@ -76,6 +77,13 @@ SELECT sum(p.weight) OVER (ORDER BY p.turn, p.turn_tie, p.depth, p.line ROWS UNB
     p.line, p.id, coalesce(t.id, p.target), t.line, p.key
 FROM placed p LEFT JOIN placed t ON t.line = -p.target;
 ANALYZE import_steps (step, line);
+
+INSERT INTO import_names
+SELECT n / 5000, array_agg(name) FROM (
+    SELECT name, row_number() OVER () AS n
+    FROM (SELECT DISTINCT unnest(ARRAY[author, actor]) AS name FROM import_rows JOIN placed USING (line)) named
+    WHERE name IS NOT NULL AND NOT EXISTS (SELECT FROM users WHERE name = named.name)) missing
+GROUP BY n / 5000;
 
 INSERT INTO import_refusals
 SELECT line, format('it has the same %s as line %s, but differs from it',

@@ -106,6 +106,13 @@ func edgeHeader(text string, sep Separator) (edgeLayout, bool) {
 	if sep == Spaces && strings.ContainsAny(text, ",;") {
 		return e, false
 	}
+	// Between spaces, a title such as "Edges from one user to another" names both ends too.
+	found := e.findEnds()
+	return e, found && (sep != Spaces || e.from+e.to == 1)
+}
+
+// findEnds sets the columns from the header, and reports whether it names both.
+func (e *edgeLayout) findEnds() bool {
 	// Where an end has both an id and a name column, the id is the one meant.
 	column := func(pattern *regexp.Regexp) int {
 		found := -1
@@ -123,8 +130,7 @@ func edgeHeader(text string, sep Separator) (edgeLayout, bool) {
 	} else if e.to < 0 {
 		e.to = column(userName)
 	}
-	// Between spaces, a title such as "Edges from one user to another" names both ends too.
-	return e, e.from >= 0 && e.to >= 0 && (sep != Spaces || e.from+e.to == 1)
+	return e.from >= 0 && e.to >= 0
 }
 
 // takeTitles accepts the lines above a header as titles, unless they look like

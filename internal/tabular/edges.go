@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"iter"
+	"slices"
 	"strings"
 )
 
@@ -23,7 +24,7 @@ type Options struct {
 
 // Edges reads an edge list. The first two columns are From and To, unless a
 // header names others. Further columns are ignored, as are empty rows and lines
-// that start with # or %.
+// that start with # or %. In JSON Lines, each object's names act as a header.
 //
 // Any id reads back exactly from a file that has the header follower,author and
 // quotes every field below it.
@@ -40,7 +41,11 @@ func readEdges(r io.Reader, opts Options, yield func(Edge, error) bool) error {
 	if err != nil {
 		return err
 	}
-	layout, err := detectEdges(ls.sample())
+	sample := ls.sample()
+	if i := slices.IndexFunc(sample, func(l line) bool { return !l.isComment() }); i >= 0 && startsObject.MatchString(sample[i].text) {
+		return readJSONEdges(ls, opts, yield)
+	}
+	layout, err := detectEdges(sample)
 	if err != nil {
 		return err
 	}

@@ -1,6 +1,7 @@
 package tabular
 
 import (
+	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -26,8 +27,9 @@ type Post struct {
 	Actor      string
 	ReplyTo    string
 	RepostOf   string
-	Score      float64
+	Score      *float64
 	Deleted    bool
+	Digest     []byte // of the request that made the post, as an export gives it
 	Line       int
 }
 
@@ -62,6 +64,7 @@ var attributes = []attribute{
 		func(p *Post, f field) error { return assign(&p.RepostOf, f, field.id) },
 	},
 	{"score", "", func(p *Post, f field) error { return assign(&p.Score, f, field.number) }},
+	{"request_digest", "", func(p *Post, f field) error { return assign(&p.Digest, f, field.digest) }},
 	{"deleted", "isdeleted deletedat", func(p *Post, f field) error { return assign(&p.Deleted, f, field.flag) }},
 }
 
@@ -126,7 +129,7 @@ func (c columns) post(fields []field) (p Post, err error) {
 			return Post{}, fmt.Errorf("%s %w", a.name, err)
 		}
 	}
-	if p.Author == "" {
+	if p.Author == "" && !p.Deleted {
 		return Post{}, errors.New("author is missing")
 	}
 	return p, nil
@@ -153,16 +156,24 @@ func (f field) object() (json.RawMessage, error) {
 
 var thousands = regexp.MustCompile(`^[+-]?[1-9]\d{0,2},\d{3}$`)
 
-func (f field) number() (float64, error) {
+func (f field) number() (*float64, error) {
 	v := strings.TrimSpace(f.text)
 	if thousands.MatchString(v) {
-		return 0, fmt.Errorf("%s could have a decimal or a thousands comma; write it like 1234 or 1.234", quote(v))
+		return nil, fmt.Errorf("%s could have a decimal or a thousands comma; write it like 1234 or 1.234", quote(v))
 	}
 	n, err := strconv.ParseFloat(strings.Replace(v, ",", ".", 1), 64)
 	if err != nil || math.IsInf(n, 0) || math.IsNaN(n) {
-		return 0, fmt.Errorf("%s is not a plain number; write it like 1234.5", quote(v))
+		return nil, fmt.Errorf("%s is not a plain number; write it like 1234.5", quote(v))
 	}
-	return n, nil
+	return &n, nil
+}
+
+func (f field) digest() ([]byte, error) {
+	sum, err := hex.DecodeString(f.value())
+	if err != nil {
+		return nil, fmt.Errorf("%s is not hexadecimal", quote(f.value()))
+	}
+	return sum, nil
 }
 
 // flag takes a time as true, which is how a deleted_at column says it.

@@ -20,7 +20,7 @@ func TestEveryPostField(t *testing.T) {
 	want := tabular.Post{
 		ID: "9007199254740993", Author: "0", Body: " two\r\nlines ", Data: json.RawMessage(`{"n": 1.10}`), ExternalID: "x1",
 		CreatedAt: time.Date(2024, 3, 1, 14, 30, 0, 0, time.UTC), EditedAt: time.Date(2024, 3, 2, 0, 0, 0, 0, time.UTC),
-		Actor: "zoë", ReplyTo: "7", RepostOf: "x0", Score: 2.5, Deleted: true, Line: 2,
+		Actor: "zoë", ReplyTo: "7", RepostOf: "x0", Score: new(2.5), Deleted: true, Line: 2,
 	}
 	for _, file := range []string{
 		"\n" + `{"id":9007199254740993,"author":0,"body":" two\r\nlines ","data":{"n": 1.10},"external_id":"x1",` +

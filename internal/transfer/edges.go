@@ -12,7 +12,7 @@ import (
 )
 
 // edgeBatch is how many edges go in one transaction, which holds its readers' rows.
-const edgeBatch = 20_000
+const edgeBatch = 50_000
 
 // EdgeOptions says which edges a row stands for.
 type EdgeOptions struct{ Reverse, Mutual bool }

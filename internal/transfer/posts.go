@@ -6,7 +6,6 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/fanline/fanline/internal/pg"
 	"github.com/fanline/fanline/internal/store"
 	"github.com/fanline/fanline/internal/tabular"
 )
@@ -39,9 +38,9 @@ func rowOf(p tabular.Post) (store.Row, error) {
 	row := store.Row{
 		Draft: store.Draft{
 			Author: p.Author, Actor: p.Actor, Body: p.Body, Data: jsontext.Value(p.Data),
-			ExternalID: p.ExternalID, CreatedAt: p.CreatedAt, Score: pg.OrNull(p.Score),
+			ExternalID: p.ExternalID, CreatedAt: p.CreatedAt, Score: p.Score,
 		},
-		Line: p.Line, ID: p.ID, Answers: p.ReplyTo, Reposts: p.RepostOf, EditedAt: p.EditedAt, Deleted: p.Deleted,
+		Line: p.Line, ID: p.ID, Answers: p.ReplyTo, Reposts: p.RepostOf, EditedAt: p.EditedAt, Deleted: p.Deleted, RequestDigest: p.Digest,
 	}
 	err := row.Check()
 	return row, atLine(p.Line, err)

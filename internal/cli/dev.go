@@ -1,0 +1,192 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/fanline/fanline/internal/demo"
+	"github.com/fanline/fanline/internal/localdb"
+	"github.com/fanline/fanline/internal/pg"
+	"github.com/fanline/fanline/internal/service"
+	"github.com/fanline/fanline/internal/transfer"
+)
+
+// devRun is one run of `fanline dev`.
+type devRun struct {
+	*app
+	cmd  *cobra.Command
+	dir  string
+	demo bool
+
+	roles   service.Roles
+	keyWord string // the API key as a shell word, which never spells out a key that the user set
+}
+
+func (a *app) dev() *cobra.Command {
+	d := &devRun{app: a}
+	d.cmd = &cobra.Command{
+		Use: "dev", Short: "Run the whole system on a private Postgres and Redis", Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			err := d.run(cmd.Context())
+			if errors.Is(err, context.Canceled) {
+				return nil // stopped while starting
+			}
+			return err
+		},
+	}
+	d.cmd.Flags().StringVar(&d.dir, "dir", ".fanline", "where to keep the data")
+	d.cmd.Flags().BoolVar(&d.demo, "demo", false, "show the system at work on generated data, in a directory that is removed on exit")
+	return d.cmd
+}
+
+func (d *devRun) run(ctx context.Context) (err error) {
+	if d.cfg.PostgresURL+d.cfg.RedisURL+d.cfg.QueueRedisURL != "" {
+		d.say("Ignoring the Postgres and Redis URLs that are set: dev runs its own servers.")
+	}
+	if d.roles.API, err = listen(ctx, "FANLINE_LISTEN", d.cfg.Listen); err != nil {
+		return err
+	}
+	defer d.roles.API.Close()
+	if d.roles.Admin, err = listen(ctx, "FANLINE_ADMIN_LISTEN", cmp.Or(d.cfg.AdminListen, "127.0.0.1:9090")); err != nil {
+		return err
+	}
+	defer d.roles.Admin.Close()
+
+	if d.demo {
+		if d.dir, err = d.scratchDir(); err != nil {
+			return err
+		}
+		defer func() { err = errors.Join(err, os.RemoveAll(d.dir)) }()
+	}
+	d.say("Starting Postgres and Redis in %s", d.dir)
+	postgres, err := localdb.StartPostgres(ctx, d.dir)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, postgres.Stop()) }()
+	redis, err := localdb.StartRedis(ctx, d.dir)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, redis.Stop()) }()
+
+	d.cfg.RedisURL, d.cfg.QueueRedisURL = redis.URL(), ""
+	if d.cfg.PostgresURL, err = postgres.CreateDatabase(ctx, "fanline"); err != nil {
+		return err
+	}
+	if err := d.migrateSchema(ctx); err != nil {
+		return err
+	}
+	if err := d.chooseKey(); err != nil {
+		return err
+	}
+	return d.serve(ctx)
+}
+
+// scratchDir keeps a demo's data apart from any that is meant to last.
+func (d *devRun) scratchDir() (string, error) {
+	if !d.cmd.Flags().Changed("dir") {
+		return os.MkdirTemp("", "fanline-demo-")
+	}
+	if err := os.MkdirAll(d.dir, 0o700); err != nil {
+		return "", err
+	}
+	return os.MkdirTemp(d.dir, "demo-")
+}
+
+func (d *devRun) migrateSchema(ctx context.Context) error {
+	db, err := pg.Open(ctx, d.cfg.PostgresURL)
+	if err != nil {
+		return err
+	}
+	defer db.Close()
+	_, err = pg.Migrate(ctx, db)
+	return err
+}
+
+// chooseKey falls back on the directory's key, which it makes up on first use.
+func (d *devRun) chooseKey() error {
+	d.keyWord = "${FANLINE_API_KEYS%%,*}"
+	if len(d.cfg.APIKeys) == 0 {
+		path := filepath.Join(d.dir, "api-key")
+		key, err := os.ReadFile(path)
+		if errors.Is(err, fs.ErrNotExist) {
+			key = []byte(rand.Text())
+			err = os.WriteFile(path, key, 0o600)
+		}
+		if err != nil {
+			return err
+		}
+		d.keyWord = strings.TrimSpace(string(key))
+		d.cfg.APIKeys = []string{d.keyWord}
+	}
+	return d.cfg.ValidateSecrets()
+}
+
+func (d *devRun) serve(ctx context.Context) error {
+	sys, err := service.Open(ctx, d.cfg, d.log)
+	if err != nil {
+		return err
+	}
+	defer sys.Close()
+	// The servers' ports change with each run, so the file lasts only as long.
+	env := filepath.Join(d.dir, "env")
+	settings := fmt.Appendf(nil, "export FANLINE_POSTGRES_URL='%s'\nexport FANLINE_REDIS_URL='%s'\n", d.cfg.PostgresURL, d.cfg.RedisURL)
+	if err := os.WriteFile(env, settings, 0o600); err != nil {
+		return err
+	}
+	defer os.Remove(env)
+
+	group, ctx := errgroup.WithContext(ctx)
+	d.roles.Worker, d.roles.Scheduler = true, true
+	group.Go(func() error { return sys.Run(ctx, d.roles) })
+	group.Go(func() error {
+		if !d.demo {
+			d.welcome(env)
+			return nil
+		}
+		show := demo.New(baseURL(d.roles.API), d.cfg.APIKeys[0], d.cmd.OutOrStdout())
+		if err := show.Run(ctx, &transfer.Importer{DB: sys.DB, Config: d.cfg}); err != nil {
+			return err
+		}
+		show.Suggest(d.keyWord)
+		d.welcome(env)
+		show.Trickle(ctx, d.log)
+		return nil
+	})
+	return group.Wait()
+}
+
+func (d *devRun) welcome(env string) {
+	d.say(`
+Fanline is running. Stop it with Ctrl-C.
+  API      %[1]s (described at /openapi.json)
+  API key  %[2]s
+  Console  %[1]s/console/ (any user name, with the key as password)
+  Queues   %[1]s/asynqmon/ (the same)
+  Metrics  %[3]s/metrics
+To point other fanline commands at it:  . %[4]q`, baseURL(d.roles.API), d.keyWord, baseURL(d.roles.Admin), env)
+}
+
+func (d *devRun) say(format string, args ...any) {
+	_, _ = fmt.Fprintf(d.cmd.OutOrStdout(), format+"\n", args...) // a closed output is no reason to stop serving
+}
+
+// baseURL is where this machine reaches a listener.
+func baseURL(listener net.Listener) string {
+	if addr, ok := listener.Addr().(*net.TCPAddr); ok && addr.IP.IsUnspecified() {
+		return fmt.Sprintf("http://127.0.0.1:%d", addr.Port)
+	}
+	return "http://" + listener.Addr().String()
+}
