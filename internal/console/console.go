@@ -34,8 +34,9 @@ var files embed.FS
 const (
 	// Trusted Types make the browser refuse to parse any string as markup.
 	consolePolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; require-trusted-types-for 'script'"
-	// asynqmon has inline scripts and styles. It also asks for web fonts, and does without them.
-	asynqmonPolicy = "default-src 'self' 'unsafe-inline'; img-src 'self' data:"
+	// asynqmon has inline scripts and styles. It does without its web fonts, and without its manifest,
+	// which a browser would fetch with no password.
+	asynqmonPolicy = "default-src 'self' 'unsafe-inline'; img-src 'self' data:; manifest-src 'none'"
 )
 
 // Mount adds /console/ and /asynqmon/ to mux.

@@ -48,7 +48,7 @@ function drawChart(id, format, least, valueAt) {
   const x = (i) => right - ((end - samples[i].at) / span) * (right - left);
   const y = (value) => bottom - (value / ceiling) * (bottom - top);
 
-  const plot = svg("svg", { viewBox: "0 0 360 134", "aria-hidden": true },
+  const plot = svg("svg", { viewBox: "0 0 360 137", "aria-hidden": true },
     svg("text", { x: left, y: 132 }, `${duration(Math.round(span / 1000) * 1000)} ago`),
     svg("text", { x: right, y: 132, "text-anchor": "end" }, "now"));
   for (const level of [0, ceiling / 2, ceiling]) {
