@@ -20,24 +20,15 @@ import (
 // so a slow load cannot undo a delete.
 type Cache struct {
 	db      *Posts
-	posts   bounded[ids.Post, *Post]
-	reposts bounded[ids.Post, []Entry]
-	recents bounded[ids.User, *recentSet]
+	posts   *otter.Cache[ids.Post, *Post]
+	reposts *otter.Cache[ids.Post, []Entry]
+	recents *otter.Cache[ids.User, *recentSet]
 
 	mu          sync.RWMutex
 	pulledUntil map[ids.User]int64 // the change that demoted each author, or stillPulled
 	erased      map[ids.User]bool  // since this Cache was made; earlier erasures show in what it loads
 
 	countPosts, countRecents func(hits, misses int)
-}
-
-// bounded is an otter cache. Naming that type in a field would have every importer compile it again.
-type bounded[K comparable, V any] interface {
-	GetIfPresent(K) (V, bool)
-	GetEntryQuietly(K) (otter.Entry[K, V], bool)
-	BulkGet(context.Context, []K, otter.BulkLoader[K, V]) (map[K]V, error)
-	SetIfAbsent(K, V) (V, bool)
-	Invalidate(K) (V, bool)
 }
 
 const (
@@ -221,7 +212,7 @@ func (c *Cache) Reposts(ctx context.Context, originals []ids.Post, authors []ids
 }
 
 // loadShared gets keys through the cache. Other requests may join the load, so it must outlast this one.
-func loadShared[V any](ctx context.Context, cache bounded[ids.Post, V], keys []ids.Post, load otter.BulkLoaderFunc[ids.Post, V]) (map[ids.Post]V, error) {
+func loadShared[V any](ctx context.Context, cache *otter.Cache[ids.Post, V], keys []ids.Post, load otter.BulkLoaderFunc[ids.Post, V]) (map[ids.Post]V, error) {
 	if len(keys) == 0 {
 		return nil, nil
 	}

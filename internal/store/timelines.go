@@ -23,7 +23,7 @@ type Timelines struct {
 	db      *pgxpool.Pool
 	cfg     config.Config
 	metrics *metrics.Set
-	gets    batch.Batcher[ids.User, [2]*redis.StringCmd]
+	gets    batch.Batcher[ids.User, stored]
 	watch   watch
 }
 
@@ -31,7 +31,7 @@ type Timelines struct {
 func OpenTimelines(ctx context.Context, db *pgxpool.Pool, cfg config.Config, m *metrics.Set) (t *Timelines, err error) {
 	t = &Timelines{db: db, cfg: cfg, metrics: m}
 	t.watch.doubts = make(chan struct{}, 1)
-	t.gets = batch.Batcher[ids.User, [2]*redis.StringCmd]{Run: t.get, Timeout: time.Second, Max: 64}
+	t.gets = batch.Batcher[ids.User, stored]{Run: t.get, Timeout: time.Second, Max: 64}
 	if t.redis, err = redisconn.Open(ctx, cfg.RedisURL, t.onConnect); err != nil {
 		return nil, fmt.Errorf("FANLINE_REDIS_URL: %w", err)
 	}
@@ -41,31 +41,39 @@ func OpenTimelines(ctx context.Context, db *pgxpool.Pool, cfg config.Config, m *
 // Close releases the Redis connections.
 func (t *Timelines) Close() error { return t.redis.Close() }
 
+// stored is a timeline as Redis returns it. A missing or foreign key is empty, which decodes as cold.
+type stored struct{ view, log []byte }
+
 // Get returns a reader's timeline, or nil if they have none. The caller checks its Stamp.
 func (t *Timelines) Get(ctx context.Context, reader ids.User) (*Timeline, error) {
-	replies, err := t.gets.Do(ctx, reader)
+	found, err := t.gets.Do(ctx, reader)
 	if err != nil {
 		return nil, fmt.Errorf("read timeline: %w", err)
 	}
-	view, _ := replies[0].Bytes() // a missing or foreign key decodes as cold
-	log, _ := replies[1].Bytes()
-	return decodeTimeline(view, log), nil
+	return decodeTimeline(found.view, found.log), nil
 }
 
-func (t *Timelines) get(ctx context.Context, readers []ids.User) ([][2]*redis.StringCmd, error) {
-	replies := make([][2]*redis.StringCmd, len(readers))
+func (t *Timelines) get(ctx context.Context, readers []ids.User) ([]stored, error) {
+	replies := make([]*redis.StringCmd, 0, 2*len(readers))
 	pipe := t.redis.Pipeline()
-	for i, reader := range readers {
-		replies[i] = [2]*redis.StringCmd{pipe.Get(ctx, viewKey(reader)), pipe.Get(ctx, logKey(reader))}
+	for _, reader := range readers {
+		replies = append(replies, pipe.Get(ctx, viewKey(reader)), pipe.Get(ctx, logKey(reader)))
 	}
-	cmds, _ := pipe.Exec(ctx) // its one error could be a miss that masks a failure
-	for _, cmd := range cmds {
-		if err := cmd.Err(); err != nil && !errors.Is(err, redis.Nil) && !redis.HasErrorPrefix(err, "WRONGTYPE") {
+	_, _ = pipe.Exec(ctx) // its one error could be a miss that masks a failure
+	found := make([]stored, len(readers))
+	for i, reply := range replies {
+		value, err := reply.Bytes()
+		switch {
+		case err != nil && !errors.Is(err, redis.Nil) && !redis.HasErrorPrefix(err, "WRONGTYPE"):
 			t.doubt()
 			return nil, err
+		case i%2 == 0:
+			found[i/2].view = value
+		default:
+			found[i/2].log = value
 		}
 	}
-	return replies, nil
+	return found, nil
 }
 
 // openScript replaces a log with an empty one and returns its token. Redis's clock is part of the
