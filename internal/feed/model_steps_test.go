@@ -92,6 +92,11 @@ func (m *machine) publish(p model.Post) {
 			p.CreatedAt = original.CreatedAt
 		}
 	}
+	m.commit(p)
+}
+
+// commit publishes p as it is, and holds the outcome to the model.
+func (m *machine) commit(p model.Post) {
 	backdated := !p.CreatedAt.IsZero()
 	receipts, err := m.pod().Posts.Publish(m.ctx, store.Draft{
 		Author: p.Author, Actor: p.Actor, Body: p.Body, CreatedAt: p.CreatedAt, ReplyTo: ids.Post(p.ReplyTo), RepostOf: ids.Post(p.RepostOf),
@@ -267,6 +272,10 @@ func (m *machine) pullSpell() {
 	m.read(reader)
 	m.pod().setTier(author, graph.Pull, time.Hour)
 	m.post(author)
+	if pick(m, "backdate into a loaded recent set", false, true) {
+		m.read(reader)
+		m.commit(model.Post{Author: author, Body: m.body(), CreatedAt: m.posts[len(m.posts)-1].CreatedAt.Add(-time.Microsecond)})
+	}
 	m.step(simpleSteps)
 	m.pod().setTier(author, graph.Push, time.Hour)
 	m.read(reader)

@@ -27,8 +27,12 @@ func TestHome(t *testing.T) {
 		},
 		"a reply shows when it answers its author, the reader or a followee": {
 			posts: []post{
-				{Author: "cy"}, {Author: "rae"}, {Author: "ana", ReplyTo: 1},
-				{Author: "ana", ReplyTo: 2}, {Author: "ana", ReplyTo: 3}, {Author: "bo", ReplyTo: 3},
+				{Author: "cy"},
+				{Author: "rae"},
+				{Author: "ana", ReplyTo: 1},
+				{Author: "ana", ReplyTo: 2},
+				{Author: "ana", ReplyTo: 3},
+				{Author: "bo", ReplyTo: 3},
 			},
 			want: []int64{6, 5, 4},
 		},
