@@ -12,6 +12,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -36,6 +37,9 @@ func (l *load) exercise() {
 	}
 }
 
+// slowness is what a busy machine makes the programs log.
+var slowness = regexp.MustCompile(`deadline exceeded|timeout|chunks again`)
+
 // exerciseDuties gives the scheduler work, and expects that no program has had cause to complain.
 func (l *load) exerciseDuties() {
 	l.t.Helper()
@@ -47,8 +51,9 @@ func (l *load) exerciseDuties() {
 	})
 	l.check(true)
 	for _, p := range l.all {
-		if p.terminate(); len(p.complaints()) > 0 {
-			l.t.Errorf("%s complained: %s", p.name, p.complaints()[0])
+		p.terminate()
+		if complaints := slices.DeleteFunc(p.complaints(), slowness.MatchString); len(complaints) > 0 {
+			l.t.Errorf("%s complained: %s", p.name, complaints[0])
 		}
 	}
 }

@@ -40,6 +40,7 @@ func Open(ctx context.Context, rawURL string, onConnect OnConnect) (redis.Univer
 	for name, value := range map[string]string{
 		"dial_timeout": timeout.String(), "read_timeout": timeout.String(), "pool_timeout": timeout.String(),
 		"max_retries": "1", "dialer_retries": "1", "protocol": "2", "conn_max_idle_time": "3s",
+		"disable_identity": "true", // CLIENT SETINFO would need a grant that Redis 7.0 cannot give
 	} {
 		query.Set(name, cmp.Or(query.Get(name), value))
 	}
