@@ -16,6 +16,7 @@ func Fanline() *cobra.Command {
 	cmd.AddCommand(a.migrate())
 	cmd.AddCommand(a.dataCommands()...)
 	cmd.AddCommand(a.operatorCommands()...)
+	cmd.AddCommand(a.plan())
 	cmd.AddCommand(version())
 	return cmd
 }
