@@ -58,10 +58,13 @@ func (n *node) isPrimary() bool {
 	return strings.Contains(n.client.Info(n.t.Context(), "replication").Val(), "role:master")
 }
 
+// keys leaves out those that an old snapshot brought back to a Cluster node that no longer owns them.
 func (n *node) keys(pattern string) []string {
 	keys, err := n.client.Keys(n.t.Context(), pattern).Result()
 	rig.Must(n.t, err)
-	return keys
+	return slices.DeleteFunc(keys, func(key string) bool {
+		return redis.HasErrorPrefix(n.client.Exists(n.t.Context(), key).Err(), "MOVED")
+	})
 }
 
 func (n *node) replicate(primary *node) {
