@@ -12,6 +12,8 @@ import (
 	"testing"
 	"text/tabwriter"
 	"time"
+
+	"github.com/fanline/fanline/internal/testenv"
 )
 
 var (
@@ -107,6 +109,9 @@ func (s *site) suffer(f fault) (o outcome) {
 	mend := f.do(s)
 	start := time.Now()
 	o.redriven = -s.metric(redrives)
+	if s.clustered() { // or a post that misses the dead primary could pass for recovery
+		testenv.Eventually(s.t, "three primaries are up", func() bool { return len(s.timelines.primaries()) >= 3 })
+	}
 	s.publish(author(0))
 	s.awaitDelivery()
 	o.recovery = time.Since(start)
