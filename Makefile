@@ -17,7 +17,7 @@ build:
 	$(BUILD) -o bin/ $(COMMANDS)
 
 test:
-	@scripts/install-servers.sh postgres redis pgbouncer cc
+	@scripts/install-servers.sh postgres redis pgbouncer cc curl jq
 	go test -race ./...
 
 lint: $(LINT)

@@ -51,7 +51,12 @@ func (n *node) do(args ...any) string {
 
 func (n *node) says(text string, args ...any) bool { return strings.Contains(n.do(args...), text) }
 func (n *node) isInSync() bool                     { return n.says("master_link_status:up", "INFO", "replication") }
-func (n *node) restart()                           { rig.Must(n.t, n.Restart(n.t.Context())) }
+
+// restart also waits out the client, which remembers failed dials for a second.
+func (n *node) restart() {
+	rig.Must(n.t, n.Restart(n.t.Context()))
+	testenv.Eventually(n.t, "Redis answers", func() bool { return n.client.Ping(n.t.Context()).Err() == nil })
+}
 
 // isPrimary is false of a server that is down.
 func (n *node) isPrimary() bool {

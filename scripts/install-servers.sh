@@ -3,7 +3,7 @@
 set -eu
 
 usage() {
-	echo "usage: $0 postgres|redis|pgbouncer|cc..." >&2
+	echo "usage: $0 postgres|redis|pgbouncer|cc|curl|jq..." >&2
 	exit 2
 }
 
@@ -26,6 +26,7 @@ present() {
 	pgbouncer) on_path pgbouncer || executable /usr/sbin/pgbouncer ;;
 	# The race detector needs a compiler and libc's headers, except on macOS.
 	cc) [ "$(uname)" = Darwin ] || echo '#include <stdlib.h>' | ${CC:-gcc} -E - >/dev/null 2>&1 ;;
+	curl | jq) on_path "$1" ;;
 	*) usage ;;
 	esac
 }

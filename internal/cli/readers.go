@@ -42,7 +42,7 @@ func eachReader(ctx context.Context, sys *service.System, pages readerPages, wor
 	var watching sync.WaitGroup
 	defer watching.Wait()
 	group, ctx := errgroup.WithContext(ctx)
-	watching.Go(func() { sys.Timelines.Watch(ctx, sys.Log) })
+	watching.Go(func() { sys.Timelines.Watch(ctx, sys.Timelines.Observe, sys.Log) })
 	group.SetLimit(1 + sys.Config.PostgresReads)
 	group.Go(func() error {
 		for page, err := range pages {

@@ -67,7 +67,7 @@ func (d *Deliverer) deliver(ctx context.Context, jobs []*Job) ([]int, error) {
 	}
 	pushes, deliveries := merge(jobs, audiences)
 	if err = d.push(ctx, pushes, chunks); errors.Is(err, errRedisChanged) {
-		if err = d.timelines.Check(ctx); err == nil {
+		if err = d.timelines.Claim(ctx); err == nil {
 			err = d.push(ctx, pushes, chunks)
 		}
 	}

@@ -71,6 +71,7 @@ func newMachine(ctx context.Context, t *rapid.T, cfg config.Config, rdb *redis.C
 		sys, err := service.Open(ctx, cfg, zap.NewNop())
 		must(t, err)
 		t.Cleanup(sys.Close)
+		must(t, sys.Timelines.Claim(ctx))
 		return byHand{sys, t, ctx}
 	}
 	m.pods = []byHand{open(), open()}

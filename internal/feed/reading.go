@@ -56,7 +56,12 @@ func (r *reading) addRuns(ctx context.Context) error {
 	if r.built == nil {
 		return nil
 	}
-	return r.useRuns(ctx, union(r.built.Pulled, r.PulledSince(r.sources, r.built.Change)), r.built.Log)
+	return r.useRuns(ctx, r.unlogged(), r.built.Log)
+}
+
+// unlogged returns the sources whose posts the timeline may lack.
+func (r *reading) unlogged() []ids.User {
+	return union(r.built.Pulled, r.PulledSince(r.sources, r.built.Change))
 }
 
 func (r *reading) useRuns(ctx context.Context, authors []ids.User, more ...store.Run) error {

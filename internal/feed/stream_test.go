@@ -120,7 +120,7 @@ func TestAStreamOutlivesARedisRestart(t *testing.T) {
 	p.Post("ana", "while it is down")
 	equal(t, "without Redis", l.next(1), list("while it is down"))
 	must(t, r.Redis.Restart(t.Context()))
-	must(t, p.Timelines.Check(t.Context())) // starts the new epoch now
+	must(t, p.Timelines.Claim(t.Context())) // starts the new epoch now
 	p.Post("ana", "after")
 	equal(t, "with a new Redis", l.next(1), list("after"))
 }

@@ -10,7 +10,7 @@ import (
 )
 
 // ErrNoRedis is returned by the work that means nothing without the timelines.
-var ErrNoRedis = errors.New("the timelines' Redis cannot be used; check FANLINE_REDIS_URL and `fanline status`")
+var ErrNoRedis = errors.New("the timelines' Redis cannot be used; check that FANLINE_REDIS_URL is the one the running services use, and `fanline status`")
 
 // Verdict is how a reader's timeline compares with Postgres.
 type Verdict struct {
@@ -87,11 +87,6 @@ func (s *Service) peek(ctx context.Context, reader string) (*reading, error) {
 		r.built = r.warmTimeline(ctx)
 	}
 	return r, err
-}
-
-// unlogged returns the sources whose posts a read takes from their recent sets.
-func (r *reading) unlogged() []ids.User {
-	return union(r.built.Pulled, r.PulledSince(r.sources, r.built.Change))
 }
 
 // finds reports whether a read of the home feed would come across the post.

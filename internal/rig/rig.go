@@ -51,6 +51,7 @@ func (r *Rig) Open() *service.System {
 	sys, err := service.Open(r.t.Context(), r.Config, zaptest.NewLogger(r.t, zaptest.Level(zap.InfoLevel)))
 	Must(r.t, err)
 	r.t.Cleanup(sys.Close)
+	_ = sys.Timelines.Claim(r.t.Context()) // some tests start with Redis down
 	return sys
 }
 

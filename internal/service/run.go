@@ -29,7 +29,8 @@ func (s *System) Run(ctx context.Context, roles Roles) error {
 	loop := func(run func(context.Context)) {
 		group.Go(func() error { run(ctx); return nil })
 	}
-	loop(func(ctx context.Context) { s.Timelines.Watch(ctx, s.Log) })
+	_ = s.Timelines.Claim(ctx) // Watch reports a failure, and keeps trying
+	loop(func(ctx context.Context) { s.Timelines.Watch(ctx, s.Timelines.Claim, s.Log) })
 	if roles.Admin != nil {
 		group.Go(func() error { return s.serve(ctx, roles.Admin, s.admin()) })
 	}

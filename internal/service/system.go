@@ -79,7 +79,8 @@ func Open(ctx context.Context, cfg config.Config, log *zap.Logger) (_ *System, e
 	if s.Timelines, err = store.OpenTimelines(ctx, s.DB, cfg, s.Metrics); err != nil {
 		return nil, err
 	}
-	_ = s.Timelines.Check(ctx) // Identity says whether it worked, and Watch keeps trying
+	// Only a running service claims the Redis, so a command given the wrong one disturbs nothing.
+	_ = s.Timelines.Observe(ctx) // Identity says whether it worked
 	if s.QueueRedis, err = redisconn.Open(ctx, cmp.Or(cfg.QueueRedisURL, cfg.RedisURL), nil); err != nil {
 		return nil, fmt.Errorf("FANLINE_QUEUE_REDIS_URL: %w", err)
 	}

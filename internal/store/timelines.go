@@ -27,7 +27,7 @@ type Timelines struct {
 	watch   watch
 }
 
-// OpenTimelines makes the Redis client. Nothing in it is trusted until Check or Watch has run.
+// OpenTimelines makes the Redis client. Nothing in it is trusted until Observe has run.
 func OpenTimelines(ctx context.Context, db *pgxpool.Pool, cfg config.Config, m *metrics.Set) (t *Timelines, err error) {
 	t = &Timelines{db: db, cfg: cfg, metrics: m}
 	t.watch.doubts = make(chan struct{}, 1)

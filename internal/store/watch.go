@@ -70,8 +70,8 @@ func incarnation(info *redis.InfoCmd) (uint64, error) {
 	return xxhash.Sum64String(info.Item("Server", "run_id") + info.Item("Replication", "master_replid")), nil
 }
 
-// Check identifies the primaries, and starts a new epoch if they are not those of the current one.
-func (t *Timelines) Check(ctx context.Context) error {
+// Observe identifies the primaries, and changes nothing in Postgres.
+func (t *Timelines) Observe(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
 	defer cancel()
 	var mu sync.Mutex
@@ -95,7 +95,17 @@ func (t *Timelines) Check(ctx context.Context) error {
 	}
 	t.watch.known.Store(found)
 	t.metrics.RedisUp.Set(1)
-	tag, err := t.db.Exec(ctx, NewEpoch+", redis = $1 WHERE redis <> $1", found.identity)
+	return nil
+}
+
+// Claim is Observe, and starts a new epoch if the primaries are not those of the current one.
+func (t *Timelines) Claim(ctx context.Context) error {
+	if err := t.Observe(ctx); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
+	defer cancel()
+	tag, err := t.db.Exec(ctx, NewEpoch+", redis = $1 WHERE redis <> $1 AND $1 <> 0", t.Identity())
 	if err != nil {
 		return fmt.Errorf("record the Redis identity: %w", err)
 	}
@@ -103,8 +113,8 @@ func (t *Timelines) Check(ctx context.Context) error {
 	return nil
 }
 
-// Watch runs Check every second, and sooner when in doubt, until ctx ends.
-func (t *Timelines) Watch(ctx context.Context, log *zap.Logger) {
+// Watch runs check, which is Observe or Claim, every second, and sooner when in doubt, until ctx ends.
+func (t *Timelines) Watch(ctx context.Context, check func(context.Context) error, log *zap.Logger) {
 	const rest = 100 * time.Millisecond
 	for failing := false; ctx.Err() == nil; {
 		select {
@@ -112,7 +122,7 @@ func (t *Timelines) Watch(ctx context.Context, log *zap.Logger) {
 		case <-t.watch.doubts:
 		case <-time.After(time.Second - rest):
 		}
-		err := t.Check(ctx)
+		err := check(ctx)
 		if err != nil && !failing && ctx.Err() == nil {
 			log.Warn("cannot vouch for Redis; reads use Postgres and deliveries wait", zap.Error(err))
 		} else if err == nil && failing {
