@@ -3,11 +3,12 @@ package batch
 
 import (
 	"context"
+	"runtime"
 	"sync"
 	"time"
 )
 
-// Batcher runs calls in groups. It adds no delay: a group is whoever arrived while the last one
+// Batcher runs calls in groups, one group at a time. It adds no delay: a group is whoever arrived while the last one
 // ran. A group always starts after each of its calls was made, so none gets an older answer.
 type Batcher[In, Out any] struct {
 	// Run answers one group, with an Out for each In.
@@ -16,12 +17,10 @@ type Batcher[In, Out any] struct {
 	Timeout time.Duration
 	// Max bounds a group's size.
 	Max int
-	// Parallel is how many groups may run at once; zero means one.
-	Parallel int
 
 	mu      sync.Mutex
 	waiting []*group[In, Out]
-	runners int
+	running bool
 }
 
 type group[In, Out any] struct {
@@ -40,8 +39,8 @@ func (b *Batcher[In, Out]) Do(ctx context.Context, in In) (out Out, err error) {
 	g := b.waiting[len(b.waiting)-1]
 	index := len(g.ins)
 	g.ins = append(g.ins, in)
-	if b.runners < max(b.Parallel, 1) {
-		b.runners++
+	if !b.running {
+		b.running = true
 		go b.drain()
 	}
 	b.mu.Unlock()
@@ -70,10 +69,11 @@ func (b *Batcher[In, Out]) drain() {
 }
 
 func (b *Batcher[In, Out]) next() *group[In, Out] {
+	runtime.Gosched() // callers who are ready to run join this group, not the next
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if len(b.waiting) == 0 {
-		b.runners--
+		b.running = false
 		return nil
 	}
 	g := b.waiting[0]

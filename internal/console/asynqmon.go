@@ -31,22 +31,26 @@ func (b borrowed) MakeRedisClient() any { return b.client }
 
 // describeJob shows a job in the terms that the commands take: the author's id and the posts' ids.
 func (d Deps) describeJob(taskType string, payload []byte) string {
-	job, err := fanout.ParseJob(payload)
+	jobs, err := fanout.ParseJobs(payload)
 	if err != nil || taskType != fanout.TaskType {
-		return asynqmon.DefaultPayloadFormatter(taskType, payload)
+		return asynqmon.DefaultPayloadFormatter.FormatPayload(taskType, payload)
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), 250*time.Millisecond)
+	ctx, cancel := context.WithTimeout(context.Background(), 200*time.Millisecond)
 	defer cancel()
-	author, _ := d.Graph.Name(ctx, job.Author) // the queues stay readable without Postgres
-	followers := fmt.Sprintf("numbered %d to %d", job.After+1, job.Through)
-	if job.Through == ids.MaxUser {
-		followers = fmt.Sprintf("numbered %d and up", job.After+1)
-	}
-	text, _ := json.Marshal(struct {
+	type described struct {
 		Author    string     `json:"author,omitzero"`
 		Posts     []ids.Post `json:"posts"`
 		Followers string     `json:"followers"`
 		Accepted  time.Time  `json:"accepted"`
-	}{author, job.Posts, followers, job.Since.Time()}, json.StringifyNumbers(true))
+	}
+	all := make([]described, len(jobs))
+	for i, job := range jobs {
+		author, _ := d.Graph.Name(ctx, job.Author) // the queues stay readable without Postgres
+		all[i] = described{author, job.Posts, fmt.Sprintf("numbered %d to %d", job.After+1, job.Through), job.Since.Time()}
+		if job.Through == ids.MaxUser {
+			all[i].Followers = fmt.Sprintf("numbered %d and up", job.After+1)
+		}
+	}
+	text, _ := json.Marshal(all, json.StringifyNumbers(true)) // cannot fail
 	return string(text)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -28,35 +29,29 @@ type Deliverer struct {
 	graph     *graph.Graph
 	timelines *store.Timelines
 	metrics   *metrics.Set
-	jobs      batch.Batcher[*Job, int]
+	jobs      batch.Batcher[[]*Job, struct{}]
 	untallied atomic.Int64 // deliveries not yet added to the fleet's count
 }
 
 // NewDeliverer returns a Deliverer that writes to timelines.
 func NewDeliverer(queue Queue, db *pgxpool.Pool, g *graph.Graph, timelines *store.Timelines, m *metrics.Set) *Deliverer {
 	d := &Deliverer{queue: queue, db: db, graph: g, timelines: timelines, metrics: m}
-	d.jobs = batch.Batcher[*Job, int]{Run: d.deliver, Timeout: deliveryTimeout, Max: 128}
+	d.jobs = batch.Batcher[[]*Job, struct{}]{Run: d.deliver, Timeout: deliveryTimeout, Max: 128}
 	m.FanoutLag.WithLabelValues(string(queue))
 	m.Deliveries.WithLabelValues(string(queue))
 	m.Jobs.WithLabelValues(string(queue), "error")
 	return d
 }
 
-// Deliver appends the job's posts to its followers' timelines and closes its chunk.
-func (d *Deliverer) Deliver(ctx context.Context, job *Job) error {
-	deliveries, err := d.jobs.Do(ctx, job)
-	queue := string(d.queue)
-	d.metrics.Jobs.WithLabelValues(queue, metrics.Result(err)).Inc()
-	if err != nil {
-		return err
-	}
-	d.untallied.Add(int64(deliveries))
-	d.metrics.Deliveries.WithLabelValues(queue).Add(float64(deliveries))
-	d.metrics.FanoutLag.WithLabelValues(queue).Observe(time.Since(job.Since.Time()).Seconds())
-	return nil
+// Deliver appends the jobs' posts to their followers' timelines and closes their chunks.
+func (d *Deliverer) Deliver(ctx context.Context, jobs ...*Job) error {
+	_, err := d.jobs.Do(ctx, jobs)
+	d.metrics.Jobs.WithLabelValues(string(d.queue), metrics.Result(err)).Add(float64(len(jobs)))
+	return err
 }
 
-func (d *Deliverer) deliver(ctx context.Context, jobs []*Job) ([]int, error) {
+func (d *Deliverer) deliver(ctx context.Context, tasks [][]*Job) ([]struct{}, error) {
+	jobs := slices.Concat(tasks...)
 	ranges, chunks := make([]graph.Range, len(jobs)), make([]int64, len(jobs))
 	for i, job := range jobs {
 		ranges[i], chunks[i] = job.Range, job.Chunk
@@ -71,7 +66,16 @@ func (d *Deliverer) deliver(ctx context.Context, jobs []*Job) ([]int, error) {
 			err = d.push(ctx, pushes, chunks)
 		}
 	}
-	return deliveries, err
+	if err != nil {
+		return nil, err
+	}
+	d.untallied.Add(int64(deliveries))
+	d.metrics.Deliveries.WithLabelValues(string(d.queue)).Add(float64(deliveries))
+	lag := d.metrics.FanoutLag.WithLabelValues(string(d.queue))
+	for _, job := range jobs {
+		lag.Observe(time.Since(job.Since.Time()).Seconds())
+	}
+	return make([]struct{}, len(tasks)), nil
 }
 
 // push closes the chunks only if it wrote to the Redis that readers trust.
@@ -97,17 +101,17 @@ func (d *Deliverer) push(ctx context.Context, pushes []store.Push, chunks []int6
 	return nil
 }
 
-// merge returns one push per follower, and the deliveries that each job accounts for.
-func merge(jobs []*Job, audiences [][]ids.User) ([]store.Push, []int) {
+// merge returns one push per follower, and how many deliveries they make.
+func merge(jobs []*Job, audiences [][]ids.User) (pushes []store.Push, deliveries int) {
 	total := 0
 	for _, audience := range audiences {
 		total += len(audience)
 	}
-	pushes, deliveries := make([]store.Push, 0, total), make([]int, len(jobs))
+	pushes = make([]store.Push, 0, total)
 	place := make(map[ids.User]int32, total)
 	for i, job := range jobs {
 		posts := ids.Pack(make([]byte, 0, 8*len(job.Posts)), job.Posts...) // full, so appending to it copies
-		deliveries[i] = len(job.Posts) * len(audiences[i])
+		deliveries += len(job.Posts) * len(audiences[i])
 		for _, follower := range audiences[i] {
 			if at, seen := place[follower]; seen {
 				pushes[at].Posts = append(pushes[at].Posts, posts...)

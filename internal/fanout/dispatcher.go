@@ -20,9 +20,9 @@ import (
 )
 
 const (
-	// While posts wait on a rate or a full queue, the pause between passes grows from the first
-	// to the second, which must stay under half of budgetWindow.
-	shortestPause, longestPause = 2 * time.Millisecond, 40 * time.Millisecond
+	// Passes are this far apart at least, so that under load each takes many posts. While nothing
+	// can be sent the gap grows to the longest, which must stay under half of budgetWindow.
+	shortestGap, longestGap = 10 * time.Millisecond, 40 * time.Millisecond
 	// idlePause is how soon work left by another process is noticed.
 	idlePause   = time.Second
 	passTimeout = 5 * time.Second
@@ -73,24 +73,20 @@ func (d *Dispatcher) Run(ctx context.Context) {
 			sleep(ctx, idlePause, nil)
 		}
 	})
-	for pause := idlePause; ctx.Err() == nil; {
+	for gap := shortestGap; ctx.Err() == nil; {
 		start := time.Now()
 		pass, err := d.Dispatch(context.WithoutCancel(ctx)) // stopping halfway would strand chunks
-		switch {
-		case err != nil:
-			d.log.Warn("dispatch failed", zap.Error(err))
-			sleep(ctx, idlePause, nil)
-			continue
-		case !pass.Waiting:
-			pause = idlePause
-		case pass.Jobs > 0 || pause == idlePause:
-			pause = shortestPause
-		default:
-			pause = min(2*pause, longestPause)
+		if gap = min(2*gap, longestGap); pass.Jobs > 0 || !pass.Waiting {
+			gap = min(max(shortestGap, 2*time.Since(start)), longestGap)
 		}
-		// Resting as long as it worked bounds the loop's share of Postgres, and lets posts gather.
-		sleep(ctx, min(time.Since(start), longestPause/2), nil)
-		sleep(ctx, pause, d.wake)
+		if err != nil {
+			d.log.Warn("dispatch failed", zap.Error(err))
+			gap = idlePause
+		}
+		sleep(ctx, gap, nil)
+		if err == nil && !pass.Waiting {
+			sleep(ctx, idlePause, d.wake)
+		}
 	}
 }
 
@@ -109,23 +105,25 @@ func (d *Dispatcher) Dispatch(ctx context.Context) (Pass, error) {
 	if err != nil {
 		return Pass{}, fmt.Errorf("plan chunks: %w", err)
 	}
-	return Pass{len(jobs), waiting}, d.enqueue(ctx, jobs)
+	return Pass{len(jobs), waiting}, d.enqueue(ctx, bundle(jobs, d.cfg.ChunkSize))
 }
 
 // enqueue comes after the commit of the jobs' chunks, so if it fails they are re-driven.
-func (d *Dispatcher) enqueue(ctx context.Context, jobs []*Job) error {
+func (d *Dispatcher) enqueue(ctx context.Context, tasks [][]*Job) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(64)
-	for _, job := range jobs {
+	for _, jobs := range tasks {
 		group.Go(func() error {
-			task, err := job.Task(d.queue)
+			task, err := newTask(d.queue, jobs)
 			if err == nil {
 				_, err = d.client.EnqueueContext(ctx, task)
 			}
 			if err != nil && !errors.Is(err, asynq.ErrTaskIDConflict) { // a conflict is the client's own retry
 				return fmt.Errorf("enqueue: %w", err)
 			}
-			d.log.Debug("queued", zap.Int64("chunk", job.Chunk), zap.Stringers("post_ids", job.Posts))
+			for _, job := range jobs {
+				d.log.Debug("queued", zap.Int64("chunk", job.Chunk), zap.Stringers("post_ids", job.Posts))
+			}
 			return nil
 		})
 	}

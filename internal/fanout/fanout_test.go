@@ -68,9 +68,9 @@ func (m manual) take(queue fanout.Queue) (jobs []*fanout.Job) {
 	tasks, err := inspector.ListPendingTasks(string(queue), asynq.PageSize(1000))
 	rig.Must(m.t, err)
 	for _, task := range tasks {
-		job, err := fanout.ParseJob(task.Payload)
+		bundled, err := fanout.ParseJobs(task.Payload)
 		rig.Must(m.t, err)
-		jobs = append(jobs, job)
+		jobs = append(jobs, bundled...)
 	}
 	_, err = inspector.DeleteAllPendingTasks(string(queue))
 	rig.Must(m.t, err)

@@ -7,7 +7,9 @@
 package fanout
 
 import (
+	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/go-json-experiment/json"
 	"github.com/hibiken/asynq"
@@ -37,7 +39,7 @@ func QueueFor(large bool) Queue {
 	return Small
 }
 
-// TaskType names the job and the version of its payload.
+// TaskType names the task and the version of its payload, which is a JSON array of jobs.
 const TaskType = "fanout:chunk:v1"
 
 // Job asks for posts to be appended to the timelines of a range of their author's followers.
@@ -46,32 +48,51 @@ type Job struct {
 	Chunk int64      `json:"chunk"`
 	Posts []ids.Post `json:"posts"`
 	graph.Range
-	Since   ids.Post `json:"since"` // when the oldest of the posts was accepted
-	Attempt int      `json:"-"`
-	Trace   string   `json:"-"`
+	Since ids.Post `json:"since"` // when the oldest of the posts was accepted
+
+	followers, attempt int
+	trace              string
 }
 
-// Numbers are strings in a payload because asynqmon shows it through JavaScript, which would round them.
+// Numbers are strings in a payload because JavaScript tools would round them.
 var payloadFormat = json.StringifyNumbers(true)
 
-func (j *Job) taskID() string { return fmt.Sprintf("%d-%d", j.Chunk, j.Attempt) }
+func (j *Job) taskID() string { return fmt.Sprintf("%d-%d", j.Chunk, j.attempt) }
 
-// Task returns the job as asynq carries it. It is never retried there: re-driving does that.
-func (j *Job) Task(queue Queue) (*asynq.Task, error) {
-	payload, err := json.Marshal(j, payloadFormat)
-	var headers map[string]string
-	if j.Trace != "" {
-		headers = map[string]string{tracing.Header: j.Trace}
+// bundle groups neighbouring jobs into tasks of up to size followers, since for a small author
+// the queue costs more than the appends. A traced job goes alone, under its own parent.
+func bundle(jobs []*Job, size int) (tasks [][]*Job) {
+	room := 0
+	for _, job := range jobs {
+		if job.followers > room || job.trace != "" {
+			tasks, room = append(tasks, nil), size
+		}
+		tasks[len(tasks)-1] = append(tasks[len(tasks)-1], job)
+		if room -= job.followers; job.trace != "" {
+			room = 0
+		}
 	}
-	return asynq.NewTaskWithHeaders(TaskType, payload, headers,
-		asynq.Queue(string(queue)), asynq.TaskID(j.taskID()), asynq.MaxRetry(0), asynq.Timeout(2*deliveryTimeout)), err
+	return tasks
 }
 
-// ParseJob reads a task's payload.
-func ParseJob(payload []byte) (*Job, error) {
-	var job Job
-	if err := json.Unmarshal(payload, &job, payloadFormat); err != nil {
-		return nil, fmt.Errorf("read job: %w", err)
+// newTask is never retried by asynq: re-driving does that.
+func newTask(queue Queue, jobs []*Job) (*asynq.Task, error) {
+	payload, err := json.Marshal(jobs, payloadFormat)
+	var headers map[string]string
+	if jobs[0].trace != "" {
+		headers = map[string]string{tracing.Header: jobs[0].trace}
 	}
-	return &job, nil
+	return asynq.NewTaskWithHeaders(TaskType, payload, headers,
+		asynq.Queue(string(queue)), asynq.TaskID(jobs[0].taskID()), asynq.MaxRetry(0), asynq.Timeout(2*deliveryTimeout)), err
+}
+
+// ParseJobs reads a task's payload.
+func ParseJobs(payload []byte) (jobs []*Job, err error) {
+	if err := json.Unmarshal(payload, &jobs, payloadFormat); err != nil {
+		return nil, fmt.Errorf("read jobs: %w", err)
+	}
+	if len(jobs) == 0 || slices.ContainsFunc(jobs, func(j *Job) bool { return j == nil || len(j.Posts) == 0 }) {
+		return nil, errors.New("read jobs: one has no posts")
+	}
+	return jobs, nil
 }

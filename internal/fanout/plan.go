@@ -112,8 +112,7 @@ func scanLane(row pgx.CollectableRow) (*lane, error) {
 
 // ledger gathers what a pass decided, as the columns of its one write.
 type ledger struct {
-	jobs       []*Job
-	deliveries []int64 // per job
+	jobs []*Job
 
 	authors, posts, afters []int64 // outbox rows, and where each has got to
 
@@ -130,8 +129,7 @@ func (b *ledger) enter(l *lane, cut []graph.Slice) (more bool) {
 	posts := l.affordable(followers)
 	for _, s := range cut {
 		if s.Followers > 0 {
-			b.jobs = append(b.jobs, &Job{Chunk: rand.Int64(), Posts: posts, Range: s.Range, Since: l.Since, Trace: l.Trace})
-			b.deliveries = append(b.deliveries, int64(s.Followers*len(posts)))
+			b.jobs = append(b.jobs, &Job{Chunk: rand.Int64(), Posts: posts, Range: s.Range, Since: l.Since, followers: s.Followers, trace: l.Trace})
 		}
 	}
 	through := cut[len(cut)-1].Through
@@ -145,9 +143,9 @@ func (b *ledger) enter(l *lane, cut []graph.Slice) (more bool) {
 }
 
 func (b *ledger) write(ctx context.Context, tx pgx.Tx, queue Queue) error {
-	var chunks, authors, afters, throughs, sinces, lasts, posts []int64
+	var chunks, authors, afters, throughs, sinces, deliveries, lasts, posts []int64
 	for _, job := range b.jobs {
-		posts = append(posts, ids.Ints(job.Posts)...)
+		posts, deliveries = append(posts, ids.Ints(job.Posts)...), append(deliveries, int64(job.followers*len(job.Posts)))
 		chunks, authors, sinces = append(chunks, job.Chunk), append(authors, int64(job.Author)), append(sinces, int64(job.Since))
 		afters, throughs, lasts = append(afters, int64(job.After)), append(throughs, int64(job.Through)), append(lasts, int64(len(posts)))
 	}
@@ -158,7 +156,7 @@ func (b *ledger) write(ctx context.Context, tx pgx.Tx, queue Queue) error {
 		SELECT id, author, after, through, since, deliveries, $8, ($9::bigint[])[coalesce(lag(last) OVER (), 0) + 1 : last]
 		FROM unnest($1::bigint[], $2::bigint[], $3::bigint[], $4::bigint[], $5::bigint[], $6::bigint[], $7::int[])
 			c (id, author, after, through, since, deliveries, last)`,
-		chunks, authors, afters, throughs, sinces, b.deliveries, lasts, queue == Large, posts)
+		chunks, authors, afters, throughs, sinces, deliveries, lasts, queue == Large, posts)
 	writes.Queue(`
 		MERGE INTO outbox o USING unnest($2::bigint[], $3::bigint[], $4::bigint[]) sent (author, post, through)
 		ON o.large = $1 AND o.author = sent.author AND o.post = sent.post

@@ -3,6 +3,7 @@ package fanout
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/hibiken/asynq"
@@ -39,18 +40,18 @@ func (d *Dispatcher) Redrive(ctx context.Context, grace time.Duration) error {
 		RETURNING id, posts, author, after, through, since, attempt`, d.queue == Large, grace+max(info.Latency, 0))
 	jobs, err := pgx.CollectRows(rows, func(row pgx.CollectableRow) (*Job, error) {
 		var j Job
-		return &j, row.Scan(&j.Chunk, &j.Posts, &j.Author, &j.After, &j.Through, &j.Since, &j.Attempt)
+		return &j, row.Scan(&j.Chunk, &j.Posts, &j.Author, &j.After, &j.Through, &j.Since, &j.attempt)
 	})
 	if err != nil || len(jobs) == 0 {
 		return err
 	}
 	d.metrics.Redrives.WithLabelValues(string(d.queue)).Add(float64(len(jobs)))
 	d.log.Warn("queueing lost or failed chunks again", zap.Int("chunks", len(jobs)), zap.Stringers("first_post_ids", jobs[0].Posts))
-	if err := d.enqueue(ctx, jobs); err != nil {
+	if err := d.enqueue(ctx, slices.Collect(slices.Chunk(jobs, 1))); err != nil { // apart, in case one always fails
 		return err
 	}
 	for _, job := range jobs { // keep only the latest failure in the archive
-		if job.Attempt -= 2; job.Attempt >= 0 {
+		if job.attempt -= 2; job.attempt >= 0 {
 			_ = inspector.DeleteTask(string(d.queue), job.taskID()) // usually there is none
 		}
 	}

@@ -31,13 +31,13 @@ func Work(ctx context.Context, d *Deliverer, rdb redis.UniversalClient, concurre
 	})
 	mux := asynq.NewServeMux()
 	mux.HandleFunc(TaskType, func(ctx context.Context, task *asynq.Task) error {
-		job, err := ParseJob(task.Payload())
+		jobs, err := ParseJobs(task.Payload())
 		if err != nil {
 			return err
 		}
 		if parent := task.Headers()[tracing.Header]; parent != "" {
 			_, span := tracing.Start(ctx, "append to timelines", parent, trace.SpanKindConsumer)
-			span.SetAttributes(attribute.String("queue", string(d.queue)), attribute.Stringer("post_id", job.Posts[0]))
+			span.SetAttributes(attribute.String("queue", string(d.queue)), attribute.Stringer("post_id", jobs[0].Posts[0]))
 			defer func() {
 				if err != nil {
 					span.SetStatus(codes.Error, err.Error())
@@ -45,8 +45,10 @@ func Work(ctx context.Context, d *Deliverer, rdb redis.UniversalClient, concurre
 				span.End()
 			}()
 		}
-		if err = d.Deliver(ctx, job); err != nil {
-			log.Warn("job failed", zap.Int64("chunk", job.Chunk), zap.Stringers("post_ids", job.Posts), zap.Error(err))
+		if err = d.Deliver(ctx, jobs...); err != nil {
+			for _, job := range jobs {
+				log.Warn("job failed", zap.Int64("chunk", job.Chunk), zap.Stringers("post_ids", job.Posts), zap.Error(err))
+			}
 		}
 		return err
 	})

@@ -60,10 +60,10 @@ func (h byHand) take() (jobs []*fanout.Job) {
 		tasks, err := inspector.ListPendingTasks(string(queue), asynq.PageSize(10_000))
 		must(h.t, err)
 		for _, task := range tasks {
-			job, err := fanout.ParseJob(task.Payload)
+			bundled, err := fanout.ParseJobs(task.Payload)
 			must(h.t, err)
 			must(h.t, inspector.DeleteTask(string(queue), task.ID))
-			jobs = append(jobs, job)
+			jobs = append(jobs, bundled...)
 		}
 	}
 	slices.SortFunc(jobs, func(a, b *fanout.Job) int {

@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/danielgtaylor/huma/v2"
+	"github.com/danielgtaylor/huma/v2/adapters/humago"
 
 	"github.com/fanline/fanline/internal/feed"
 )
@@ -83,7 +84,8 @@ func (s *server) home(ctx context.Context, in *struct {
 		*buffer = append(append(append(b, `,"sync_cursor":"`...), page.Sync...), `"}`...)
 		hc.SetHeader("Content-Type", "application/json")
 		hc.SetHeader("Content-Length", strconv.Itoa(len(*buffer)))
-		_, _ = hc.BodyWriter().Write(*buffer) // fails only if the client has gone
+		_, w := humago.Unwrap(hc)
+		writeAtOnce(ctx, w, *buffer)
 	}}, err
 }
 

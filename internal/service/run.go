@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/fanline/fanline/internal/fanout"
+	"github.com/fanline/fanline/internal/httpapi"
 )
 
 // drainTimeout is how long requests under way may take to finish on shutdown.
@@ -64,10 +65,11 @@ func (s *System) serve(ctx context.Context, listener net.Listener, handler http.
 		WriteTimeout:      time.Minute,
 		IdleTimeout:       2 * time.Minute,
 		MaxHeaderBytes:    64 << 10,
+		ConnContext:       httpapi.ConnContext,
 		ErrorLog:          zap.NewStdLog(s.Log),
 	}
 	failed := make(chan error, 1)
-	go func() { failed <- server.Serve(listener) }()
+	go func() { failed <- server.Serve(httpapi.Listener{Listener: listener}) }()
 	select {
 	case err := <-failed:
 		return fmt.Errorf("serve %s: %w", listener.Addr(), err)

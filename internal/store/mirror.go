@@ -26,7 +26,9 @@ type Mirror struct {
 	posts   *Posts
 	metrics *metrics.Set
 	lookups batch.Batcher[string, Voucher]
-	head    Head // touched only by vouch, which never runs twice at once
+	// The rest is touched only by vouch, which never runs twice at once.
+	head  Head
+	quiet bool // last time nothing was new or pending, so the cheaper query may do
 }
 
 // Head is the state of the whole system at one instant.
@@ -73,15 +75,16 @@ func (m *Mirror) Vouch(ctx context.Context, name string) (Voucher, error) {
 
 // The epoch also covers the server's start and the tables' identity: after a failover or a
 // restore, versions that caches have seen may be issued again.
-// Bounding by the last Settled skips the index entries of finished work.
 const headQuery = `
 	SELECT epoch # timestamp_hash_extended(pg_postmaster_start_time() AT TIME ZONE 'UTC', 'users'::regclass::bigint), redis,
-		(SELECT coalesce(max(id), 0) FROM posts),
-		least((SELECT min(since) FROM outbox WHERE since >= $2), (SELECT min(since) FROM chunks WHERE since >= $2)),
-		(SELECT coalesce(max(seq), 0) FROM changes),
-		(SELECT string_agg(int8send(id) || int8send(author) || int8send(coalesce(repost_of, 0)), '')
-			FROM (SELECT id, author, repost_of FROM posts WHERE id > $1 ORDER BY id LIMIT $3) tail)
-	FROM cache_state`
+		(SELECT coalesce(max(id), 0) FROM posts), (SELECT coalesce(max(seq), 0) FROM changes)`
+
+// postsQuery adds to headQuery the oldest pending work and the new posts. Bounding by the last
+// Settled skips the index entries of finished work.
+const postsQuery = `,
+	least((SELECT min(since) FROM outbox WHERE since >= $2), (SELECT min(since) FROM chunks WHERE since >= $2)),
+	(SELECT string_agg(int8send(id) || int8send(author) || int8send(coalesce(repost_of, 0)), '')
+		FROM (SELECT id, author, repost_of FROM posts WHERE id > $1 ORDER BY id LIMIT $3) tail)`
 
 func (m *Mirror) vouch(ctx context.Context, names []string) ([]Voucher, error) {
 	var (
@@ -90,14 +93,17 @@ func (m *Mirror) vouch(ctx context.Context, names []string) ([]Voucher, error) {
 		tail     []byte
 		vouchers = make([]Voucher, len(names))
 		queries  pgx.Batch
-		most     = maxCatchUp
 	)
-	if m.head.Cache == nil {
-		most = 0
+	sql, args, into := headQuery, []any{}, []any{&next.Epoch, &next.Redis, (*int64)(&next.Newest), &next.Change}
+	if !m.quiet {
+		most := maxCatchUp
+		if m.head.Cache == nil {
+			most = 0
+		}
+		sql, args, into = headQuery+postsQuery, []any{int64(m.head.Newest), int64(m.head.Settled), most}, append(into, &pending, &tail)
 	}
-	queries.Queue(headQuery, int64(m.head.Newest), int64(m.head.Settled), most).QueryRow(func(row pgx.Row) error {
-		return row.Scan(&next.Epoch, &next.Redis, (*int64)(&next.Newest), &pending, &next.Change, &tail)
-	})
+	// The head comes first: a post settled by then was pushed under the edges of the version read next.
+	queries.Queue(sql+" FROM cache_state", args...).QueryRow(func(row pgx.Row) error { return row.Scan(into...) })
 	queries.Queue(`
 		SELECT n - 1, id, version, following, active, coalesce(now() - last_active, '0')
 		FROM unnest($1::text[]) WITH ORDINALITY wanted (name, n) JOIN users USING (name)`, names).Query(func(rows pgx.Rows) error {
@@ -113,16 +119,22 @@ func (m *Mirror) vouch(ctx context.Context, names []string) ([]Voucher, error) {
 		return nil, err
 	}
 	if m.head.Cache != nil && next.Epoch != m.head.Epoch {
-		m.head = Head{} // history may have gone back, so the bounds just used mean nothing
+		m.head, m.quiet = Head{}, false // history may have gone back, so the bounds just used mean nothing
+		return m.vouch(ctx, names)
+	}
+	if m.quiet && next.Newest != m.head.Newest {
+		m.quiet = false
 		return m.vouch(ctx, names)
 	}
 	next.Settled = next.Newest
 	if pending != nil {
 		next.Settled = min(next.Newest, ids.Post(*pending))
 	}
+	quiet := next.Settled == m.head.Newest && next.Newest == m.head.Newest
 	if err := m.advance(ctx, next, ids.Unpack[int64](tail)); err != nil {
 		return nil, err
 	}
+	m.quiet = quiet
 	for i := range vouchers {
 		vouchers[i].Head = m.head
 	}

@@ -42,8 +42,9 @@ end
 return 0
 `)
 
-// pushesPerCall keeps each script short, since Redis serves no read while one runs.
-const pushesPerCall = 500
+// Redis serves no read while a script runs, so each call gets about a millisecond's work. That is
+// counted in bytes appended, which cause trims, plus a fixed amount for each log.
+const workPerCall, workPerLog = 64_000, 64
 
 // Push appends to the timelines that exist. Repeats and order do not matter.
 func (t *Timelines) Push(ctx context.Context, pushes []Push) error {
@@ -53,11 +54,11 @@ func (t *Timelines) Push(ctx context.Context, pushes []Push) error {
 	}
 	pipe := t.redis.Pipeline()
 	for len(pushes) > 0 {
-		keys, args := make([]string, 0, min(len(pushes), pushesPerCall)), t.logArgs()
-		run := 0
+		keys, args := make([]string, 0, min(len(pushes), workPerCall/workPerLog)), t.logArgs()
+		run, work := 0, 0
 		for i, push := range pushes {
-			keys, run = append(keys, logKey(push.Reader)), run+1
-			last := i+1 == len(pushes) || i+1 == pushesPerCall || cluster && bucket(pushes[i+1].Reader) != bucket(push.Reader)
+			keys, run, work = append(keys, logKey(push.Reader)), run+1, work+workPerLog+2*len(push.Posts)
+			last := i+1 == len(pushes) || work >= workPerCall || cluster && bucket(pushes[i+1].Reader) != bucket(push.Reader)
 			if last || !bytes.Equal(pushes[i+1].Posts, push.Posts) {
 				args, run = append(args, push.Posts, run), 0
 			}

@@ -115,16 +115,16 @@ local function write(key, log)
 	redis.call('APPEND', key, string.sub(log, half + 1))
 end
 
--- Drops the earliest arrivals and raises the floor over them. Ids are compared in halves,
--- since Lua's numbers are doubles.
+-- Drops the earliest arrivals and raises the floor over them. An id is never converted to a Lua
+-- number, which would round it: its bits are read as a double, and those sort as the ids do.
 local function trimmed(log)
 	if #log <= limit then return log end
-	local high, low, cut, unpack = 0, 0, #log - keep, struct.unpack
-	for at = 9, cut, 8 do
-		local h, l = unpack('>I4I4', log, at)
-		if h > high or (h == high and l > low) then high, low = h, l end
+	local floor, cut = 0, #log - keep
+	for at = 9, cut, 8000 do
+		local n = math.min(1000, (cut - at + 1) / 8)
+		floor = math.max(floor, unpack({struct.unpack('>' .. string.rep('d', n), log, at)}, 1, n))
 	end
-	return string.sub(log, 1, 8) .. struct.pack('>I4I4', high, low) .. string.sub(log, cut + 1)
+	return string.sub(log, 1, 8) .. struct.pack('>d', floor) .. string.sub(log, cut + 1)
 end
 `
 
