@@ -65,11 +65,11 @@ func pages(_ context.Context, t *trial) error {
 		readers = pick(t.rng, t.world.readers, len(t.world.readers))
 		length  = time.Duration(t.scaled(1500)) * time.Millisecond
 		next    atomic.Int64
-		times   = make([][]time.Duration, connections)
+		times   = make([][]time.Duration, t.connections)
 	)
 	seconds, err := t.timed(func() (int, error) {
 		began := time.Now()
-		err := parallel(connections, connections, func(i int) error {
+		err := parallel(t.connections, t.connections, func(i int) error {
 			for times[i] == nil || time.Since(began) < length {
 				took, err := t.read(readers[int(next.Add(1))%len(readers)])
 				if err != nil {

@@ -20,6 +20,7 @@ import (
 
 type options struct {
 	scenarios, systems []string
+	connections        int
 	rounds             int
 	scale              float64
 	seed               uint64
@@ -68,6 +69,7 @@ func command() *cobra.Command {
 	f := cmd.Flags()
 	f.StringSliceVar(&o.scenarios, "scenarios", nil, "scenarios to run (default: all without a *, or those of the files given)")
 	f.StringSliceVar(&o.systems, "systems", nil, "any of "+strings.Join(systemNames(), ", ")+" (default: each scenario's own)")
+	f.IntVar(&o.connections, "connections", 64, "requests in flight under full load")
 	f.IntVar(&o.rounds, "rounds", 3, "timed rounds per scenario and system")
 	f.Float64Var(&o.scale, "scale", 1, "multiplies the work in a round")
 	f.Uint64Var(&o.seed, "seed", 0, "seed of the data and the load (default: a fresh one)")
@@ -94,8 +96,8 @@ func (o options) validate() error {
 			return fmt.Errorf("no system %q: choose from %s", name, strings.Join(systemNames(), ", "))
 		}
 	}
-	if min(o.rounds, o.follows, o.followers, o.rate) < 1 || o.scale <= 0 {
-		return errors.New("--rounds, --scale, --follows, --followers and --rate must be positive")
+	if min(o.connections, o.rounds, o.follows, o.followers, o.rate) < 1 || o.scale <= 0 {
+		return errors.New("--connections, --rounds, --scale, --follows, --followers and --rate must be positive")
 	}
 	if min(o.readers, o.users, o.cap) < 2*pageSize {
 		return fmt.Errorf("--readers, --users and --cap must be at least %d", 2*pageSize)

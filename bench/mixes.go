@@ -71,7 +71,7 @@ func (t *trial) play(ctx context.Context, requests []request) error {
 	times := make([]time.Duration, (len(requests)+frequentEvery-1)/frequentEvery)
 	seconds, err := t.timed(func() (int, error) {
 		began := time.Now()
-		if err := parallel(len(requests), connections, func(i int) (err error) {
+		if err := parallel(len(requests), t.connections, func(i int) (err error) {
 			r := requests[i]
 			time.Sleep(time.Until(began.Add(time.Duration(r.due * length))))
 			switch {

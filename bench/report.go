@@ -10,9 +10,9 @@ import (
 )
 
 func heading(o options) string {
-	return fmt.Sprintf("# Benchmark\n\nSeed %d; cap %d; %d cores; %s. Postgres commits are synchronous and Redis keeps nothing on disk. "+
+	return fmt.Sprintf("# Benchmark\n\nSeed %d; cap %d; %d connections; %d cores; %s. Postgres commits are synchronous and Redis keeps nothing on disk. "+
 		"Figures are medians of %d interleaved rounds, with their range. Feeds are checked against a model after each round.\n",
-		o.seed, o.cap, runtime.NumCPU(), runtime.Version(), o.rounds)
+		o.seed, o.cap, o.connections, runtime.NumCPU(), runtime.Version(), o.rounds)
 }
 
 // number writes three significant digits.

@@ -14,7 +14,6 @@ import (
 
 const (
 	pageSize     = 50
-	connections  = 16 // requests in flight under full load
 	startTimeout = 30 * time.Second
 	drainTimeout = 10 * time.Minute
 )
@@ -77,7 +76,7 @@ func (t *trial) publish(author user) (string, error) {
 // deliver posts once as each author, at full load, and waits for the deliveries,
 // which it counts.
 func (t *trial) deliver(ctx context.Context, authors []user) (deliveries int, err error) {
-	if err := parallel(len(authors), connections, func(i int) error {
+	if err := parallel(len(authors), t.connections, func(i int) error {
 		_, err := t.publish(authors[i])
 		return err
 	}); err != nil {
@@ -90,7 +89,13 @@ func (t *trial) deliver(ctx context.Context, authors []user) (deliveries int, er
 }
 
 func (t *trial) drain(ctx context.Context) error {
-	return await(ctx, "delivery", drainTimeout, t.system.drained)
+	return await(ctx, "delivery", drainTimeout, func() (bool, error) {
+		done, err := t.system.drained()
+		if !done {
+			time.Sleep(8 * time.Millisecond) // asking is load too
+		}
+		return done, err
+	})
 }
 
 // probe returns the time from sending a post until a follower reads it.

@@ -8,8 +8,8 @@ import (
 	"time"
 )
 
-// Batcher runs calls in groups, one group at a time. It adds no delay: a group is whoever arrived while the last one
-// ran. A group always starts after each of its calls was made, so none gets an older answer.
+// Batcher runs calls in groups, one group at a time. A group is whoever arrived while
+// the last one ran. It always starts after each of its calls was made, so none gets an older answer.
 type Batcher[In, Out any] struct {
 	// Run answers one group, with an Out for each In.
 	Run func(ctx context.Context, group []In) ([]Out, error)
@@ -17,6 +17,8 @@ type Batcher[In, Out any] struct {
 	Timeout time.Duration
 	// Max bounds a group's size.
 	Max int
+	// Gather, if set, holds back a group of several for as long as it grows in each such period.
+	Gather time.Duration
 
 	mu      sync.Mutex
 	waiting []*group[In, Out]
@@ -72,6 +74,12 @@ func (b *Batcher[In, Out]) next() *group[In, Out] {
 	runtime.Gosched() // callers who are ready to run join this group, not the next
 	b.mu.Lock()
 	defer b.mu.Unlock()
+	for size := 1; b.Gather > 0 && len(b.waiting) == 1 && len(b.waiting[0].ins) > size; {
+		size = len(b.waiting[0].ins)
+		b.mu.Unlock()
+		time.Sleep(b.Gather)
+		b.mu.Lock()
+	}
 	if len(b.waiting) == 0 {
 		b.running = false
 		return nil

@@ -47,7 +47,7 @@ func admit(lanes []*lane, load map[ids.User]inFlight, cfg config.Config) (admitt
 	for _, f := range load {
 		room, sequelRoom = room-f.open, sequelRoom-f.sequels
 	}
-	share := max(1, cfg.QueueDepth/max(1, len(lanes)))
+	share := max(2, cfg.QueueDepth/max(1, len(lanes))) // one running and one to follow it
 	// Those served longest ago go first.
 	for _, l := range slices.SortedFunc(slices.Values(lanes), func(a, b *lane) int { return cmp.Compare(a.Ahead, b.Ahead) }) {
 		busy := load[l.Author]

@@ -20,6 +20,9 @@ type Backlog struct {
 	FailingChunks   int64 `json:"failing_chunks" doc:"Open chunks that have been queued again three times or more"`
 }
 
+// maxCounted bounds the cost of reading a queue's backlog. Past it, the figures are lower bounds.
+const maxCounted = 2_000_000
+
 // Backlogs reads every queue's backlog from Postgres, so it is right whatever else is down.
 func Backlogs(ctx context.Context, db *pgxpool.Pool) ([]Backlog, error) {
 	backlogs, err := pg.Query[Backlog](ctx, db, `
@@ -29,9 +32,9 @@ func Backlogs(ctx context.Context, db *pgxpool.Pool) ([]Backlog, error) {
 			coalesce(greatest(post_id_at(clock_timestamp()) - least(waiting.since, open.since), 0) >> 11, 0) / 1000,
 			open.chunks, open.failing
 		FROM (VALUES ($1::text, false), ($2::text, true)) q (name, large),
-		LATERAL (SELECT count(*) AS posts, min(since) AS since FROM outbox WHERE large = q.large) waiting,
+		LATERAL (SELECT count(*) AS posts, min(since) AS since FROM (SELECT since FROM outbox WHERE large = q.large LIMIT $3) counted) waiting,
 		LATERAL (SELECT count(*) AS chunks, count(*) FILTER (WHERE attempt >= 3) AS failing, min(since) AS since
-			FROM chunks WHERE since > 0 AND large = q.large) open`, string(Small), string(Large))
+			FROM chunks WHERE since > 0 AND large = q.large) open`, string(Small), string(Large), maxCounted)
 	if err != nil {
 		return nil, fmt.Errorf("read the backlog: %w", err)
 	}

@@ -29,14 +29,18 @@ type Deliverer struct {
 	graph     *graph.Graph
 	timelines *store.Timelines
 	metrics   *metrics.Set
-	jobs      batch.Batcher[[]*Job, struct{}]
+	// Two stages, so that Postgres pages the next jobs while Redis takes these.
+	paging    batch.Batcher[[]*Job, []pagedJob]
+	pushing   batch.Batcher[[]pagedJob, struct{}]
 	untallied atomic.Int64 // deliveries not yet added to the fleet's count
 }
 
 // NewDeliverer returns a Deliverer that writes to timelines.
 func NewDeliverer(queue Queue, db *pgxpool.Pool, g *graph.Graph, timelines *store.Timelines, m *metrics.Set) *Deliverer {
 	d := &Deliverer{queue: queue, db: db, graph: g, timelines: timelines, metrics: m}
-	d.jobs = batch.Batcher[[]*Job, struct{}]{Run: d.deliver, Timeout: deliveryTimeout, Max: 128}
+	d.paging = batch.Batcher[[]*Job, []pagedJob]{Run: d.page, Timeout: deliveryTimeout, Max: 32}
+	// asynq dequeues one job per round trip, and each would wait behind a push. Gathering lets them in.
+	d.pushing = batch.Batcher[[]pagedJob, struct{}]{Run: d.deliver, Timeout: deliveryTimeout, Max: 128, Gather: 2 * time.Millisecond}
 	m.FanoutLag.WithLabelValues(string(queue))
 	m.Deliveries.WithLabelValues(string(queue))
 	m.Jobs.WithLabelValues(string(queue), "error")
@@ -45,22 +49,45 @@ func NewDeliverer(queue Queue, db *pgxpool.Pool, g *graph.Graph, timelines *stor
 
 // Deliver appends the jobs' posts to their followers' timelines and closes their chunks.
 func (d *Deliverer) Deliver(ctx context.Context, jobs ...*Job) error {
-	_, err := d.jobs.Do(ctx, jobs)
+	paged, err := d.paging.Do(ctx, jobs)
+	if err == nil {
+		_, err = d.pushing.Do(ctx, paged)
+	}
 	d.metrics.Jobs.WithLabelValues(string(d.queue), metrics.Result(err)).Add(float64(len(jobs)))
 	return err
 }
 
-func (d *Deliverer) deliver(ctx context.Context, tasks [][]*Job) ([]struct{}, error) {
-	jobs := slices.Concat(tasks...)
-	ranges, chunks := make([]graph.Range, len(jobs)), make([]int64, len(jobs))
-	for i, job := range jobs {
-		ranges[i], chunks[i] = job.Range, job.Chunk
+// pagedJob is a job and the followers now in its range.
+type pagedJob struct {
+	*Job
+	audience []ids.User
+}
+
+func (d *Deliverer) page(ctx context.Context, tasks [][]*Job) ([][]pagedJob, error) {
+	var ranges []graph.Range
+	for _, job := range slices.Concat(tasks...) {
+		ranges = append(ranges, job.Range)
 	}
 	audiences, err := d.graph.Audiences(ctx, ranges)
 	if err != nil {
 		return nil, err
 	}
-	pushes, deliveries := merge(jobs, audiences)
+	paged := make([][]pagedJob, len(tasks))
+	for i, jobs := range tasks {
+		for _, job := range jobs {
+			paged[i], audiences = append(paged[i], pagedJob{job, audiences[0]}), audiences[1:]
+		}
+	}
+	return paged, nil
+}
+
+func (d *Deliverer) deliver(ctx context.Context, tasks [][]pagedJob) (_ []struct{}, err error) {
+	jobs := slices.Concat(tasks...)
+	chunks := make([]int64, len(jobs))
+	for i, job := range jobs {
+		chunks[i] = job.Chunk
+	}
+	pushes, deliveries := merge(jobs)
 	if err = d.push(ctx, pushes, chunks); errors.Is(err, errRedisChanged) {
 		if err = d.timelines.Claim(ctx); err == nil {
 			err = d.push(ctx, pushes, chunks)
@@ -102,24 +129,33 @@ func (d *Deliverer) push(ctx context.Context, pushes []store.Push, chunks []int6
 }
 
 // merge returns one push per follower, and how many deliveries they make.
-func merge(jobs []*Job, audiences [][]ids.User) (pushes []store.Push, deliveries int) {
-	total := 0
-	for _, audience := range audiences {
-		total += len(audience)
-	}
-	pushes = make([]store.Push, 0, total)
-	place := make(map[ids.User]int32, total)
-	for i, job := range jobs {
-		posts := ids.Pack(make([]byte, 0, 8*len(job.Posts)), job.Posts...) // full, so appending to it copies
-		deliveries += len(job.Posts) * len(audiences[i])
-		for _, follower := range audiences[i] {
-			if at, seen := place[follower]; seen {
-				pushes[at].Posts = append(pushes[at].Posts, posts...)
-			} else {
-				place[follower] = int32(len(pushes))
-				pushes = append(pushes, store.Push{Reader: follower, Posts: posts})
+func merge(jobs []pagedJob) (pushes []store.Push, deliveries int) {
+	var (
+		place  = map[ids.User]int32{}
+		places []int32 // for each follower of each job, their push
+		sizes  []int
+	)
+	for _, job := range jobs {
+		for _, follower := range job.audience {
+			at, seen := place[follower]
+			if !seen {
+				at = int32(len(pushes))
+				place[follower], pushes, sizes = at, append(pushes, store.Push{Reader: follower}), append(sizes, 0)
 			}
+			places = append(places, at)
+			sizes[at] += 8 * len(job.Posts)
 		}
+		deliveries += len(job.Posts) * len(job.audience)
+	}
+	space := make([]byte, 8*deliveries)
+	for at, size := range sizes {
+		pushes[at].Posts, space = space[:0:size], space[size:]
+	}
+	for _, job := range jobs {
+		for _, at := range places[:len(job.audience)] {
+			pushes[at].Posts = ids.Pack(pushes[at].Posts, job.Posts...)
+		}
+		places = places[len(job.audience):]
 	}
 	return pushes, deliveries
 }

@@ -74,10 +74,9 @@ func (d *Dispatcher) Run(ctx context.Context) {
 		}
 	})
 	for gap := shortestGap; ctx.Err() == nil; {
-		start := time.Now()
 		pass, err := d.Dispatch(context.WithoutCancel(ctx)) // stopping halfway would strand chunks
 		if gap = min(2*gap, longestGap); pass.Jobs > 0 || !pass.Waiting {
-			gap = min(max(shortestGap, 2*time.Since(start)), longestGap)
+			gap = shortestGap
 		}
 		if err != nil {
 			d.log.Warn("dispatch failed", zap.Error(err))

@@ -60,13 +60,14 @@ func Work(ctx context.Context, d *Deliverer, rdb redis.UniversalClient, concurre
 	return nil
 }
 
+const backoff = 200 * time.Millisecond
+
 // patientClient makes asynq's dequeue wait for a job. asynq only polls, which is either slow or
 // costly, and it spins when Redis fails.
 type patientClient struct {
 	redis.UniversalClient
 	pending string // the key of the queue's list, which only the dequeue script takes first
 	stop    <-chan struct{}
-	woken   bool // touched only by the server's one dequeuing goroutine
 }
 
 func (c *patientClient) EvalSha(ctx context.Context, sha string, keys []string, args ...any) *redis.Cmd {
@@ -74,35 +75,45 @@ func (c *patientClient) EvalSha(ctx context.Context, sha string, keys []string, 
 	if len(keys) != 4 || keys[0] != c.pending || redis.HasErrorPrefix(cmd.Err(), "NOSCRIPT") {
 		return cmd
 	}
-	woken := c.woken
-	c.woken = false
-	switch err := cmd.Err(); {
-	case err == nil:
-	case !errors.Is(err, redis.Nil), woken && c.Exists(ctx, keys[1]).Val() > 0: // failing, or paused
-		c.wait(func() error { return err })
-	default:
-		c.woken = true
-		c.wait(func() error { // moving the list's last job onto its own end changes nothing
-			if err := c.BLMove(ctx, c.pending, c.pending, "RIGHT", "RIGHT", time.Second).Err(); !errors.Is(err, redis.Nil) {
-				return err
-			}
-			return nil
-		})
+	if errors.Is(cmd.Err(), redis.Nil) {
+		var ready bool
+		if !c.wait(func() { ready = c.awaitJob(ctx) }) || !ready {
+			return cmd
+		}
+		cmd = c.UniversalClient.EvalSha(ctx, sha, keys, args...)
+		if errors.Is(cmd.Err(), redis.Nil) && c.Exists(ctx, keys[1]).Val() == 0 {
+			return cmd // another worker took it
+		}
+	}
+	if cmd.Err() != nil { // Redis is failing, or the queue is paused
+		c.wait(func() { time.Sleep(backoff) })
 	}
 	return cmd
 }
 
-// wait returns when block does, a while later if it fails, or at once on shutdown.
-func (c *patientClient) wait(block func() error) {
+// awaitJob blocks until the queue holds a job, or for a second. Moving the list's last job onto
+// its own end changes nothing.
+func (c *patientClient) awaitJob(ctx context.Context) bool {
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Second) // the client would wait 11 s on a dead link
+	defer cancel()
+	err := c.BLMove(ctx, c.pending, c.pending, "RIGHT", "RIGHT", time.Second).Err()
+	if err != nil && !errors.Is(err, redis.Nil) {
+		time.Sleep(backoff)
+	}
+	return err == nil
+}
+
+// wait reports whether block returned before shutdown began.
+func (c *patientClient) wait(block func()) bool {
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
-		if block() != nil {
-			time.Sleep(200 * time.Millisecond)
-		}
+		block()
 	}()
 	select {
 	case <-done:
+		return true
 	case <-c.stop:
+		return false
 	}
 }

@@ -34,10 +34,11 @@ type Set struct {
 	Lapses          prometheus.Counter
 	Passes          *prometheus.CounterVec
 
-	RedisUp     prometheus.Gauge
-	RedisUsed   prometheus.Gauge
-	RedisFill   prometheus.Gauge
-	CacheResets prometheus.Counter
+	RedisUp        prometheus.Gauge
+	RedisUsed      prometheus.Gauge
+	RedisFill      prometheus.Gauge
+	RefusedAppends prometheus.Counter
+	CacheResets    prometheus.Counter
 }
 
 // New makes a Set on a registry of its own.
@@ -80,10 +81,11 @@ func New() *Set {
 		Lapses:          counter("lapsed_readers", "Readers found inactive.").WithLabelValues(),
 		Passes:          counter("scheduler_passes", "Scheduler passes.", "duty", "result"),
 
-		RedisUp:     gauge("redis_up", "Whether this process can use the timelines' Redis.").WithLabelValues(),
-		RedisUsed:   gauge("redis_memory_bytes", "Memory used by the timelines' Redis, over all primaries.").WithLabelValues(),
-		RedisFill:   gauge("redis_memory_fill_ratio", "Share of maxmemory used on the fullest primary; 0 without a limit.").WithLabelValues(),
-		CacheResets: counter("cache_resets", "Times this process found new Redis primaries and made every timeline cold.").WithLabelValues(),
+		RedisUp:        gauge("redis_up", "Whether this process can use the timelines' Redis.").WithLabelValues(),
+		RedisUsed:      gauge("redis_memory_bytes", "Memory used by the timelines' Redis, over all primaries.").WithLabelValues(),
+		RedisFill:      gauge("redis_memory_fill_ratio", "Share of maxmemory used on the fullest primary; 0 without a limit.").WithLabelValues(),
+		RefusedAppends: counter("refused_appends", "Timelines dropped because Redis refused an append, as when it is full.").WithLabelValues(),
+		CacheResets:    counter("cache_resets", "Times this process found new Redis primaries and made every timeline cold.").WithLabelValues(),
 	}
 }
 

@@ -68,6 +68,9 @@ func (t *Timelines) Shed(ctx context.Context, enough func(Memory) bool) (int, er
 					dropped.Add(1)
 				}
 			}
+			if redis.HasErrorPrefix(err, "MOVED") { // a leftover in a slot that this node has lost
+				err = nil
+			}
 			if cursor = next; err != nil || cursor == 0 {
 				return err
 			}

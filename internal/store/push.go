@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/redis/go-redis/v9"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/fanline/fanline/internal/ids"
 )
@@ -23,54 +24,75 @@ type Push struct {
 //
 //	KEYS     the logs
 //	ARGV[3…] pairs of packed ids and how many of the next keys get them
+//	returns  how many logs were dropped for refusing
 var pushScript = redis.NewScript(logFunctions + `
-local call, pcall, KEYS, first = redis.call, redis.pcall, KEYS, 1
+local call, pcall, KEYS, first, refused = redis.call, redis.pcall, KEYS, 1, 0
 for arg = 3, #ARGV, 2 do
 	local posts, last = ARGV[arg], first + ARGV[arg + 1] - 1
 	local added = #posts
 	for k = first, last do
 		local key = KEYS[k]
 		local size = pcall('APPEND', key, posts)
-		if size == added or type(size) ~= 'number' then
+		if type(size) ~= 'number' then
+			refused = refused + call('DEL', key)
+		elseif size == added then
 			call('DEL', key)
 		elseif size > limit or (size > half and size - added <= half) then
-			write(key, trimmed(call('GET', key)))
+			compact(key, size)
 		end
 	end
 	first = last + 1
 end
-return 0
+return refused
 `)
 
-// Redis serves no read while a script runs, so each call gets about a millisecond's work. That is
-// counted in bytes appended, which cause trims, plus a fixed amount for each log.
-const workPerCall, workPerLog = 64_000, 64
+// Redis serves nobody else while it runs a trip's scripts, so each trip gets about half a
+// millisecond's work: the bytes appended, which cause trims, plus a fixed amount for each log.
+const workPerTrip, workPerLog = 16_000, 32
 
 // Push appends to the timelines that exist. Repeats and order do not matter.
 func (t *Timelines) Push(ctx context.Context, pushes []Push) error {
-	_, cluster := t.redis.(*redis.ClusterClient)
-	if cluster { // a call may reach only one slot
-		slices.SortStableFunc(pushes, func(a, b Push) int { return cmp.Compare(bucket(a.Reader), bucket(b.Reader)) })
+	slot := func(Push) int64 { return 0 }
+	if _, cluster := t.redis.(*redis.ClusterClient); cluster {
+		slot = func(p Push) int64 { return bucket(p.Reader) }
+		slices.SortFunc(pushes, func(a, b Push) int { return cmp.Compare(slot(a), slot(b)) })
 	}
-	pipe := t.redis.Pipeline()
-	for len(pushes) > 0 {
-		keys, args := make([]string, 0, min(len(pushes), workPerCall/workPerLog)), t.logArgs()
-		run, work := 0, 0
-		for i, push := range pushes {
-			keys, run, work = append(keys, logKey(push.Reader)), run+1, work+workPerLog+2*len(push.Posts)
-			last := i+1 == len(pushes) || work >= workPerCall || cluster && bucket(pushes[i+1].Reader) != bucket(push.Reader)
-			if last || !bytes.Equal(pushes[i+1].Posts, push.Posts) {
-				args, run = append(args, push.Posts, run), 0
-			}
-			if last {
-				break
-			}
+	trips, ctx := errgroup.WithContext(ctx)
+	trips.SetLimit(2) // one is prepared while the other runs
+	start, work := 0, 0
+	for i, push := range pushes {
+		if work += workPerLog + len(push.Posts); work >= workPerTrip || i == len(pushes)-1 {
+			trip := pushes[start : i+1]
+			trips.Go(func() error { return t.pushTrip(ctx, trip, slot) })
+			start, work = i+1, 0
 		}
-		pushes = pushes[len(keys):]
-		pushScript.Eval(ctx, pipe, keys, args...) // by source, as a pipeline cannot recover from NOSCRIPT
 	}
-	if _, err := pipe.Exec(ctx); err != nil {
+	if err := trips.Wait(); err != nil {
 		return fmt.Errorf("push to timelines: %w", err)
 	}
 	return nil
+}
+
+// pushTrip makes one script call for each slot, which is as far as a call may reach.
+func (t *Timelines) pushTrip(ctx context.Context, pushes []Push, slot func(Push) int64) error {
+	pipe := t.redis.Pipeline()
+	var calls []*redis.Cmd
+	keys, args, run := make([]string, 0, len(pushes)), t.logArgs(), 0
+	for i, push := range pushes {
+		keys, run = append(keys, logKey(push.Reader)), run+1
+		last := i+1 == len(pushes) || slot(pushes[i+1]) != slot(push)
+		if last || !bytes.Equal(pushes[i+1].Posts, push.Posts) {
+			args, run = append(args, push.Posts, run), 0
+		}
+		if last {
+			calls = append(calls, pushScript.Eval(ctx, pipe, keys, args...)) // by source, as a pipeline cannot recover from NOSCRIPT
+			keys, args = keys[len(keys):], t.logArgs()
+		}
+	}
+	_, err := pipe.Exec(ctx)
+	for _, call := range calls {
+		refused, _ := call.Int() // 0 if the call failed
+		t.metrics.RefusedAppends.Add(float64(refused))
+	}
+	return err
 }

@@ -104,33 +104,35 @@ func (t *Timelines) Open(ctx context.Context, reader ids.User) (Token, error) {
 //	ARGV[2] the length past which a log is trimmed
 const logFunctions = `
 local keep, limit = tonumber(ARGV[1]), tonumber(ARGV[2])
-local half = math.floor(limit / 2)
+local half = math.max(16, math.floor(limit / 2))
 
--- Redis doubles a string's allocation when an append overflows it. Overflowing at exactly half
--- the limit leaves room for a full log and no more.
-local function write(key, log)
-	if #log <= half then return redis.call('SET', key, log, 'KEEPTTL') end
-	redis.call('SET', key, '', 'KEEPTTL')
-	redis.call('APPEND', key, string.sub(log, 1, half))
-	redis.call('APPEND', key, string.sub(log, half + 1))
-end
+-- Rewrites a log of the given size, trimmed if it is too long. Lua hashes every string it is
+-- handed, so each byte passes through only once.
+local function compact(key, size)
+	local cut = size > limit and size - keep or 16
+	local head = redis.call('GETRANGE', key, 0, cut - 1)
+	local first = redis.call('GETRANGE', key, cut, cut + half - 17)
+	local second = redis.call('GETRANGE', key, cut + half - 16, size)
 
--- Drops the earliest arrivals and raises the floor over them. An id is never converted to a Lua
--- number, which would round it: its bits are read as a double, and those sort as the ids do.
-local function trimmed(log)
-	if #log <= limit then return log end
-	local floor, cut = 0, #log - keep
+	-- The floor rises over the earliest arrivals, which are dropped. An id is never converted to a
+	-- Lua number, which would round it: its bits are read as a double, and those sort as ids do.
+	local floor = 0
 	for at = 9, cut, 8000 do
 		local n = math.min(1000, (cut - at + 1) / 8)
-		floor = math.max(floor, unpack({struct.unpack('>' .. string.rep('d', n), log, at)}, 1, n))
+		floor = math.max(floor, unpack({struct.unpack('>' .. string.rep('d', n), head, at)}, 1, n))
 	end
-	return string.sub(log, 1, 8) .. struct.pack('>d', floor) .. string.sub(log, cut + 1)
+
+	-- Redis doubles a string's allocation when an append overflows it. Overflowing at exactly half
+	-- the limit leaves room for a full log and no more.
+	redis.call('SET', key, string.sub(head, 1, 8) .. struct.pack('>d', floor), 'KEEPTTL')
+	redis.call('APPEND', key, first)
+	redis.call('APPEND', key, second)
 end
 `
 
 func (t *Timelines) logArgs() []any {
 	keep := 8 * t.cfg.TimelineCap
-	return []any{keep, logHeader + keep + 8*(t.cfg.TimelineCap/10)}
+	return []any{keep, logHeader + keep + 8*(t.cfg.TimelineCap/9)}
 }
 
 // fillScript puts built ids ahead of those pushed since the log was opened.
@@ -143,8 +145,9 @@ func (t *Timelines) logArgs() []any {
 var fillScript = redis.NewScript(logFunctions + `
 local log = redis.call('GET', KEYS[1])
 if not log or string.sub(log, 1, 16) ~= ARGV[3] then return 0 end
-write(KEYS[1], trimmed(ARGV[4] .. string.sub(log, 17)))
-redis.call('PEXPIRE', KEYS[1], ARGV[6])
+log = ARGV[4] .. string.sub(log, 17)
+redis.call('SET', KEYS[1], log, 'PX', ARGV[6])
+if #log > half then compact(KEYS[1], #log) end
 redis.call('SET', KEYS[2], ARGV[5], 'PX', ARGV[6])
 return 1
 `)
