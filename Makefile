@@ -6,11 +6,13 @@ LINT         := .tools/golangci-lint-$(LINT_VERSION)/golangci-lint
 
 COMMANDS := ./cmd/api ./cmd/worker ./cmd/scheduler ./cmd/fanline
 BUILD     = CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X github.com/fanline/fanline/internal/service.version=$(VERSION)'
+# Lint, vet and the tests all build with these flags, so that everything is compiled only once.
+CHECKED   = GOFLAGS='$(shell go env GOFLAGS) -race -gcflags=all=-dwarf=false -ldflags=-w'
 
 # Debian keeps pgbouncer off an ordinary user's PATH.
 export PATH := $(PATH):/usr/sbin
 
-.PHONY: build test lint demo bench dist servers
+.PHONY: build test lint demo bench corners dist servers check-deploy
 
 # Four static binaries in bin/.
 build:
@@ -18,17 +20,26 @@ build:
 
 test:
 	@scripts/install-servers.sh postgres redis pgbouncer cc curl jq
-	go test -race ./...
+	$(CHECKED) go test -vet=off ./...
 
 lint: $(LINT)
-	$(LINT) run ./...
-	go vet ./...
+	@scripts/install-servers.sh cc
+	$(CHECKED) $(LINT) run ./...
+	$(CHECKED) go vet ./...
+
+# The alert rules need promtool; the manifests need kustomize, kubectl, kube-apiserver and etcd.
+check-deploy:
+	deploy/check-alerts.sh
+	deploy/check-k8s.sh
 
 demo: servers
 	go run ./cmd/fanline dev --demo
 
 bench: servers
 	go run ./bench $(ARGS)
+
+corners: servers build
+	go run ./bench/corners $(ARGS)
 
 # One archive per platform in dist/.
 dist:
@@ -46,7 +57,7 @@ servers:
 
 # Installed by version, so its dependencies stay out of go.mod.
 $(LINT):
-	GOBIN='$(CURDIR)/$(@D)' go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
+	GOBIN='$(CURDIR)/$(@D)' go install -gcflags=all=-dwarf=false -ldflags=-w github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
 
 # About ten minutes. ARGS='-seed 7' deals other faults; see docs/failures.md.
 .PHONY: chaos

@@ -92,7 +92,8 @@ func (c container) command(t *testing.T, secret map[string]string, env ...string
 	self, err := os.Executable()
 	rig.Must(t, err)
 	cmd := exec.CommandContext(t.Context(), self)
-	cmd.Args, cmd.Env = c.Command, append(env, "GORACE=atexit_sleep_ms=0")
+	env = append(env, "GORACE=atexit_sleep_ms=0")
+	cmd.Args, cmd.Env = c.Command, env
 	return cmd
 }
 

@@ -7,10 +7,9 @@ package adaptive
 
 // Costs in microseconds of CPU, over all components. Only their ratios matter.
 const (
-	PushCost = 1.4 // one post to one follower
-	// MergeCost is one recent set merged into one read, and LoadCost is bringing that set from
-	// Postgres, which the author's followers share.
-	MergeCost, LoadCost = 0.15, 25.0
+	PushCost  = 1.4  // one post to one follower
+	MergeCost = 0.15 // one recent set merged into one read
+	LoadCost  = 25.0 // bringing that set from Postgres, which the author's followers share
 	// A flip rewrites the edge, and makes the reader's next read a rebuild.
 	edgeFlipCost, rebuildCost = 15.0, 300.0
 	// reviewCost is looking at one edge.

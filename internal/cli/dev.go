@@ -146,7 +146,7 @@ func (d *devRun) serve(ctx context.Context) error {
 	if err := os.WriteFile(env, settings, 0o600); err != nil {
 		return err
 	}
-	defer os.Remove(env)
+	defer func() { _ = os.Remove(env) }()
 
 	group, ctx := errgroup.WithContext(ctx)
 	d.roles.Worker, d.roles.Scheduler = true, true

@@ -282,7 +282,9 @@ func TestTrimDropsTheIdlestAndChangesNoFeed(t *testing.T) {
 	o.audience("ana", 3)
 	o.Post("ana", "one")
 	o.exec("UPDATE users SET last_active = now() - interval '3 days' WHERE name = 'r1'")
-	cached := func() []bool { return []bool{o.timeline("r0") != nil, o.timeline("r1") != nil, o.timeline("r2") != nil} }
+	cached := func() []bool {
+		return []bool{o.timeline("r0") != nil, o.timeline("r1") != nil, o.timeline("r2") != nil}
+	}
 
 	o.says("trim --to 1GiB", "now uses")
 	same(t, cached(), []bool{true, true, true})

@@ -91,8 +91,8 @@ func (d *Demo) load(ctx context.Context, im *transfer.Importer) error {
 		return err
 	}
 	file = bytes.NewBufferString("author,created_at,body\n")
-	for age := range time.Duration(history) {
-		fmt.Fprintf(file, "%s,%d,%s\n", name(d.rng.IntN(users)), start.Add(-(age+1)*time.Second).Unix(), d.remark())
+	for age := range history {
+		fmt.Fprintf(file, "%s,%d,%s\n", name(d.rng.IntN(users)), start.Add(-time.Duration(age+1)*time.Second).Unix(), d.remark())
 	}
 	posts, err := im.Posts(ctx, file)
 	if err != nil {

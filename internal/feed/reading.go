@@ -66,7 +66,8 @@ func (r *reading) unlogged() []ids.User {
 
 func (r *reading) useRuns(ctx context.Context, authors []ids.User, more ...store.Run) error {
 	runs, err := r.Recent(ctx, authors, r.gate)
-	r.runs, r.floor = append(runs, more...), 0
+	runs = append(runs, more...)
+	r.runs, r.floor = runs, 0
 	for _, run := range r.runs {
 		r.floor = max(r.floor, min(run.Floor, r.Newest))
 	}

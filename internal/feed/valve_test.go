@@ -83,7 +83,7 @@ func (v *valve) during(work func() error, atStop func() (goOn bool)) error {
 			close(answer)
 			select {
 			case answer = <-v.stops:
-			case <-done:
+			case <-done: //nolint:errcheck // the test has already failed
 				answer = nil
 			}
 		}

@@ -59,7 +59,9 @@ func TestEveryRouteNeedsAKey(t *testing.T) {
 		path := o.about("ana")
 		for _, headers := range [][]string{
 			nil, bearer(""), bearer("wrong"), bearer(rig.Key[1:]), bearer(rig.Key + "0"), bearer(strings.ToUpper(rig.Key)),
-			bearer(tokenSecret), {"Authorization", rig.Key}, {"Authorization", "Basic " + rig.Key},
+			bearer(tokenSecret),
+			{"Authorization", rig.Key},
+			{"Authorization", "Basic " + rig.Key},
 		} {
 			// A key in the address would end up in proxies' logs, so it counts for nothing there.
 			resp := ask(t, p, o.Method, path+"?access_token="+rig.Key, "", headers...)

@@ -81,7 +81,8 @@ func (s *server) home(ctx context.Context, in *struct {
 		} else {
 			b = append(append(append(b, '"'), page.Next...), '"')
 		}
-		*buffer = append(append(append(b, `,"sync_cursor":"`...), page.Sync...), `"}`...)
+		b = append(append(append(b, `,"sync_cursor":"`...), page.Sync...), `"}`...)
+		*buffer = b
 		hc.SetHeader("Content-Type", "application/json")
 		hc.SetHeader("Content-Length", strconv.Itoa(len(*buffer)))
 		_, w := humago.Unwrap(hc)

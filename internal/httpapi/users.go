@@ -74,8 +74,10 @@ func (s *server) writeExport(ctx context.Context, out *exportWriter, user graph.
 		name string
 		list lister
 	}{
-		{"following", s.lister(graph.Follows)}, {"followers", s.Graph.Followers},
-		{"mutes", s.lister(graph.Mutes)}, {"blocks", s.lister(graph.Blocks)},
+		{"following", s.lister(graph.Follows)},
+		{"followers", s.Graph.Followers},
+		{"mutes", s.lister(graph.Mutes)},
+		{"blocks", s.lister(graph.Blocks)},
 	} {
 		out.tokens(jsontext.String(part.name), jsontext.BeginArray)
 		const pageSize = 5000

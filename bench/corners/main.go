@@ -1,0 +1,66 @@
+// Command corners times each route, command and scheduler duty at two sizes, to show what grows
+// faster than its work. It also measures streams and rate limits, which have no recipe to compare.
+package main
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"log"
+	"os"
+	"os/signal"
+	"time"
+)
+
+func main() {
+	small := flag.Int("small", 20_000, "followers of the biggest author in the small world")
+	large := flag.Int("large", 2_000_000, "the same in the large world")
+	bin := flag.String("bin", "bin", "directory of Fanline's binaries")
+	flag.Parse()
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
+	defer stop()
+
+	var names []string
+	figures := map[string][]string{}
+	for _, size := range []int{*small, *large} {
+		w := &world{ctx: ctx, bin: *bin, size: size}
+		w.record = func(name string, figure fmt.Stringer) {
+			if figures[name] == nil {
+				names = append(names, name)
+			}
+			figures[name] = append(figures[name], figure.String())
+			log.Printf("%s: %s", name, figure)
+		}
+		w.run()
+	}
+	fmt.Printf("| | n = %d | n = %d |\n|---|--:|--:|\n", *small, *large)
+	for _, name := range names {
+		fmt.Printf("| %s | %s | %s |\n", name, figures[name][0], figures[name][1])
+	}
+}
+
+// rounded prints a time to about three digits.
+type rounded time.Duration
+
+func (r rounded) String() string {
+	if d := time.Duration(r); d >= time.Second {
+		return fmt.Sprintf("%.1f s", d.Seconds())
+	}
+	return fmt.Sprintf("%.3g ms", float64(r)/1e6)
+}
+
+type text string
+
+func (t text) String() string { return string(t) }
+
+// must panics, so that the deferred calls stop every server.
+func must(err error) {
+	if err != nil {
+		panic(err)
+	}
+}
+
+func get[T any](v T, err error) T {
+	must(err)
+	return v
+}
