@@ -62,6 +62,9 @@ func (f *fanline) start(ctx context.Context, h *host, o options, w *world) (err 
 	if w.pullAbove > 0 {
 		f.settings = append(f.settings, "FANLINE_TIER_DWELL=1s", "FANLINE_SCHEDULER_INTERVAL=1s")
 	}
+	if f.adaptive { // it has seconds, not days, to learn the mix
+		f.settings = append(f.settings, "FANLINE_SCHEDULER_INTERVAL=1s")
+	}
 	f.settings = append(f.settings, o.settings...)
 	if err := f.load(ctx, h.dir, w); err != nil {
 		return err

@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -91,42 +90,44 @@ func (w *world) duties() {
 	}
 }
 
-// streams times posts from just before the request until each of 5,000 streams has them.
+// streams holds 5,000 open, and times posts from just before the request until each has them.
 func (w *world) streams() {
-	const streams, posts = 5000, 10
+	const streams, some, posts = 5000, 500, 10
 	var (
-		readers sync.WaitGroup
-		sent    atomic.Int64
-		mu      sync.Mutex
-		delays  []time.Duration
+		sent   atomic.Int64
+		delays = make(chan time.Duration, streams)
 	)
 	for user := range streams {
+		if user < some {
+			w.call(fmt.Sprintf("PUT /v1/users/%d/following/popular", user), "")
+		}
 		body := w.open(fmt.Sprintf("GET /v1/users/%d/home/stream", user), "")
-		readers.Go(func() {
-			for lines, n := bufio.NewScanner(body), 0; n < posts && lines.Scan(); {
+		defer func() { must(body.Close()) }()
+		go func() {
+			for lines := bufio.NewScanner(body); lines.Scan(); {
 				if lines.Text() == "event: post" {
-					delay := time.Since(time.Unix(0, sent.Load()))
-					mu.Lock()
-					delays, n = append(delays, delay), n+1
-					mu.Unlock()
+					delays <- time.Since(time.Unix(0, sent.Load()))
 				}
 			}
-			must(body.Close())
-		})
+		}()
 	}
-	for post := 1; post <= posts; post++ {
-		time.Sleep(330 * time.Millisecond) // so that some meet the streams' own lookups
-		sent.Store(time.Now().UnixNano())
-		w.post("star")
-		w.await(func() bool {
-			mu.Lock()
-			defer mu.Unlock()
-			return len(delays) == post*streams
-		})
+	for _, author := range []struct {
+		name    string
+		streams int
+	}{{"popular", some}, {"star", streams}} {
+		var all []time.Duration
+		for range posts {
+			time.Sleep(330 * time.Millisecond) // so that some meet the check of idle streams
+			sent.Store(time.Now().UnixNano())
+			w.post(author.name)
+			w.await(func() bool { return len(delays) == author.streams })
+			for range author.streams {
+				all = append(all, <-delays)
+			}
+		}
+		slices.Sort(all)
+		w.record(fmt.Sprintf("5,000 streams: p99 of a post that reaches %d", author.streams), rounded(all[len(all)*99/100]))
 	}
-	readers.Wait()
-	slices.Sort(delays)
-	w.record("5,000 streams: p99 from POST to event", rounded(delays[len(delays)*99/100]))
 	status := get(os.ReadFile(fmt.Sprintf("/proc/%d/status", w.running[0].Process.Pid)))
 	peak := get(strconv.Atoi(string(regexp.MustCompile(`VmHWM:\s*(\d+)`).FindSubmatch(status)[1])))
 	w.record("5,000 streams: the API's peak memory", text(fmt.Sprint(peak/1000, " MB")))

@@ -7,11 +7,11 @@ package adaptive
 
 // Costs in microseconds of CPU, over all components. Only their ratios matter.
 const (
-	PushCost  = 1.4  // one post to one follower
+	PushCost  = 2.0  // one post to one follower
 	MergeCost = 0.15 // one recent set merged into one read
 	LoadCost  = 25.0 // bringing that set from Postgres, which the author's followers share
 	// A flip rewrites the edge, and makes the reader's next read a rebuild.
-	edgeFlipCost, rebuildCost = 15.0, 300.0
+	edgeFlipCost, rebuildCost = 25.0, 1500.0
 	// reviewCost is looking at one edge.
 	reviewCost = 2.0
 	// deadBand is how many times dearer the present way must be, so that close calls stay put.

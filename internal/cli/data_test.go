@@ -55,7 +55,7 @@ func startDev(t *testing.T, args ...string) devSession {
 	ctx, cancel := context.WithCancel(context.Background())
 	output, writer := io.Pipe()
 	cmd := cli.Fanline()
-	cmd.SetArgs(append(args, "dev", "--listen=127.0.0.1:0", "--admin-listen=127.0.0.1:0"))
+	cmd.SetArgs(append([]string{"dev", "--listen=127.0.0.1:0", "--admin-listen=127.0.0.1:0"}, args...))
 	cmd.SetOut(writer)
 	done := make(chan error, 1)
 	go func() {

@@ -56,7 +56,7 @@ func (a *app) service(name, short, adminAddr string, choose func(context.Context
 		}
 		defer stop()
 		// The collector paces itself by the live heap, which starts tiny. Never touched, this takes no memory.
-		ballast := make([]byte, 32<<20)
+		ballast := make([]byte, 16<<20)
 		defer runtime.KeepAlive(ballast)
 		a.log.Info("started", zap.String("service", name), zap.String("version", service.Version()), zap.Stringer("admin", roles.Admin.Addr()))
 		return sys.Run(cmd.Context(), roles)

@@ -2,6 +2,8 @@ package feed
 
 import (
 	"context"
+	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -11,7 +13,7 @@ import (
 
 const (
 	// streamPoll is how often the mirror looks for new posts while anyone listens.
-	streamPoll = 25 * time.Millisecond
+	streamPoll = 15 * time.Millisecond
 	// maxInbox bounds what a slow stream holds. Past it, the stream catches up from Postgres.
 	maxInbox = 256
 )
@@ -24,12 +26,15 @@ type hub struct {
 	first    chan struct{} // signalled when the first inbox opens
 }
 
-// inbox is a stream's new posts, ascending. Its fields are guarded by the hub.
+// inbox is a stream's new posts, ascending. The hub guards posts and lost.
 type inbox struct {
+	name    string
+	reader  store.Reader
 	authors []ids.User
-	posts   []ids.Post
-	lost    bool
-	ready   chan struct{}
+
+	posts []ids.Post
+	lost  bool
+	ready chan struct{}
 }
 
 func signal(c chan struct{}) {
@@ -39,8 +44,8 @@ func signal(c chan struct{}) {
 	}
 }
 
-func (h *hub) open(authors []ids.User) *inbox {
-	in := &inbox{authors: authors, ready: make(chan struct{}, 1)}
+func (h *hub) open(name string, reader store.Reader, authors []ids.User) *inbox {
+	in := &inbox{name: name, reader: reader, authors: authors, ready: make(chan struct{}, 1)}
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if len(h.all) == 0 {
@@ -107,15 +112,51 @@ func (h *hub) listening() bool {
 // Run keeps the mirror current until ctx ends: often while streams are open, and otherwise just
 // enough that a quiet spell does not cost it its caches.
 func (s *Service) Run(ctx context.Context) {
-	for ctx.Err() == nil {
-		pause := time.Second
-		if _, err := s.mirror.Vouch(ctx, ""); err == nil && s.hub.listening() { // reads report failures
-			pause = streamPoll
+	var loops sync.WaitGroup
+	defer loops.Wait()
+	loops.Go(func() {
+		for pause(ctx, min(time.Second, max(s.cfg.InactiveAfter/4, streamPoll)), nil) {
+			s.wakeStale(ctx)
 		}
-		select {
-		case <-ctx.Done():
-		case <-s.hub.first:
-		case <-time.After(pause):
+	})
+	for wait := time.Duration(0); pause(ctx, wait, s.hub.first); {
+		wait = time.Second
+		if _, err := s.mirror.Vouch(ctx, ""); err == nil && s.hub.listening() { // reads report failures
+			wait = streamPoll
 		}
 	}
+}
+
+// wakeStale wakes the streams whose reader has changed, or is due to be marked active again.
+func (s *Service) wakeStale(ctx context.Context) {
+	s.hub.mu.Lock()
+	inboxes := slices.Collect(maps.Keys(s.hub.all))
+	s.hub.mu.Unlock()
+	if len(inboxes) == 0 {
+		return
+	}
+	names := make([]string, len(inboxes))
+	for i, in := range inboxes {
+		names[i] = in.name
+	}
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
+	defer cancel()
+	readers, _ := s.mirror.Readers(ctx, names) // on a failure, the next round will do
+	for i, now := range readers {
+		if !now.Same(inboxes[i].reader) || now.Idle >= s.graph.TouchEvery() {
+			signal(inboxes[i].ready)
+		}
+	}
+}
+
+// pause waits for d or a wake-up, and reports whether ctx is still going.
+func pause(ctx context.Context, d time.Duration, wake <-chan struct{}) bool {
+	timer := time.NewTimer(d)
+	defer timer.Stop()
+	select {
+	case <-ctx.Done():
+	case <-wake:
+	case <-timer.C:
+	}
+	return ctx.Err() == nil
 }

@@ -166,7 +166,7 @@ func (m *machine) resume(reader string, c *client) (items []store.Item, reset bo
 	stream, err := m.pod().Feed.Stream(m.ctx, reader, "since", c.sync)
 	must(m.t, err)
 	defer stream.Close()
-	events, err := stream.Next(m.ctx)
+	events, err := stream.Next(m.ctx, time.Second)
 	must(m.t, err)
 	for _, event := range events {
 		if event.Reset {

@@ -61,27 +61,22 @@ func (st *Stream) unsubscribe() {
 func (st *Stream) Sync() string { return st.at.String() }
 
 // Next returns the next events, oldest first. The first call returns at once, and later ones
-// within about a second, perhaps with none.
-func (st *Stream) Next(ctx context.Context) ([]Event, error) {
+// when there may be some or patience runs out.
+func (st *Stream) Next(ctx context.Context, patience time.Duration) ([]Event, error) {
 	if events := st.queued; events != nil {
 		st.queued = nil
 		return events, nil
 	}
 	s, r := st.service, st.reading
-	// Waking on the clock's grid lets every idle stream share one lookup.
-	period := min(time.Second, max(s.cfg.InactiveAfter/4, streamPoll))
-	select {
-	case <-ctx.Done():
+	if !pause(ctx, patience, st.inbox.ready) {
 		return nil, ctx.Err()
-	case <-st.inbox.ready:
-	case <-time.After(time.Until(time.Now().Truncate(period).Add(period))):
 	}
 	v, err := s.mirror.Vouch(ctx, st.name)
 	if err != nil {
 		return nil, err
 	}
 	candidates, whole := s.hub.take(st.inbox, v.Newest)
-	if !whole || st.outdated(v) {
+	if !whole || !v.Reader.Same(r.Reader) {
 		return st.catchUp(ctx)
 	}
 	if v.Reader.ID != 0 {
@@ -91,10 +86,6 @@ func (st *Stream) Next(ctx context.Context) ([]Event, error) {
 	}
 	r.Voucher = v
 	return st.emit(ctx, nil, slices.DeleteFunc(candidates, func(id ids.Post) bool { return id <= st.at.through }))
-}
-
-func (st *Stream) outdated(v store.Voucher) bool {
-	return v.Reader.ID != st.reading.Reader.ID || v.Reader.Version != st.reading.Reader.Version
 }
 
 // catchUp subscribes afresh and then reads from Postgres what came before the subscription.
@@ -107,12 +98,12 @@ func (st *Stream) catchUp(ctx context.Context) ([]Event, error) {
 		st.at = r.present()
 	}
 	st.unsubscribe()
-	st.reading, st.inbox = r, r.hub.open(r.sources)
+	st.reading, st.inbox = r, r.hub.open(st.name, r.Reader, r.sources)
 	v, err := r.mirror.Vouch(ctx, st.name)
 	if err != nil {
 		return nil, err
 	}
-	if st.outdated(v) {
+	if !v.Reader.Same(r.Reader) {
 		return st.catchUp(ctx)
 	}
 	r.Head = v.Head

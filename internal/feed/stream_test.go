@@ -159,7 +159,7 @@ func (h byHand) stream(reader string) (next func() []string) {
 	stream, err := h.Feed.Stream(h.ctx, reader, "since", "")
 	must(h.t, err)
 	next = func() []string {
-		events, err := stream.Next(h.ctx)
+		events, err := stream.Next(h.ctx, time.Second)
 		must(h.t, err)
 		var items []store.Item
 		for _, event := range events {

@@ -51,7 +51,7 @@ func (s *server) stream(ctx context.Context, in *struct {
 // relay ends at the first failure of either side. The client reconnects with its last id.
 func relay(ctx context.Context, stream *feed.Stream, w patientWriter) {
 	for written := (time.Time{}); ; {
-		events, err := stream.Next(ctx)
+		events, err := stream.Next(ctx, keepAlive)
 		if err != nil {
 			return
 		}

@@ -50,6 +50,9 @@ type Reader struct {
 	Idle      time.Duration // since their activity was last recorded
 }
 
+// Same reports whether two lookups found the same user at the same version.
+func (r Reader) Same(other Reader) bool { return r.ID == other.ID && r.Version == other.Version }
+
 // Voucher is Postgres's word, given after the request began, on which cached data still holds.
 type Voucher struct {
 	Head
@@ -59,7 +62,7 @@ type Voucher struct {
 // NewMirror returns an empty Mirror of posts.
 func NewMirror(posts *Posts, m *metrics.Set) *Mirror {
 	mirror := &Mirror{posts: posts, metrics: m}
-	mirror.lookups = batch.Batcher[string, Voucher]{Run: mirror.vouch, Timeout: 2 * time.Second, Max: 2000}
+	mirror.lookups = batch.Batcher[string, Voucher]{Run: mirror.vouch, Timeout: 2 * time.Second, Max: 500}
 	return mirror
 }
 
@@ -104,17 +107,7 @@ func (m *Mirror) vouch(ctx context.Context, names []string) ([]Voucher, error) {
 	}
 	// The head comes first: a post settled by then was pushed under the edges of the version read next.
 	queries.Queue(sql+" FROM cache_state", args...).QueryRow(func(row pgx.Row) error { return row.Scan(into...) })
-	queries.Queue(`
-		SELECT n - 1, id, version, following, active, coalesce(now() - last_active, '0')
-		FROM unnest($1::text[]) WITH ORDINALITY wanted (name, n) JOIN users USING (name)`, names).Query(func(rows pgx.Rows) error {
-		var i int
-		var r Reader
-		_, err := pgx.ForEachRow(rows, []any{&i, (*int64)(&r.ID), &r.Version, &r.Following, &r.Active, &r.Idle}, func() error {
-			vouchers[i].Reader = r
-			return nil
-		})
-		return err
-	})
+	readers := queueReaders(&queries, names)
 	if err := m.posts.db.SendBatch(ctx, &queries).Close(); err != nil {
 		return nil, err
 	}
@@ -136,9 +129,36 @@ func (m *Mirror) vouch(ctx context.Context, names []string) ([]Voucher, error) {
 	}
 	m.quiet = quiet
 	for i := range vouchers {
-		vouchers[i].Head = m.head
+		vouchers[i] = Voucher{m.head, readers[i]}
 	}
 	return vouchers, nil
+}
+
+// Readers looks up many users at once, without vouching for anything.
+func (m *Mirror) Readers(ctx context.Context, names []string) ([]Reader, error) {
+	var queries pgx.Batch
+	readers := queueReaders(&queries, names)
+	if err := m.posts.db.SendBatch(ctx, &queries).Close(); err != nil {
+		return nil, fmt.Errorf("look up readers: %w", err)
+	}
+	return readers, nil
+}
+
+// queueReaders returns a Reader for each name, filled in when the batch runs.
+func queueReaders(queries *pgx.Batch, names []string) []Reader {
+	readers := make([]Reader, len(names))
+	queries.Queue(`
+		SELECT n - 1, id, version, following, active, coalesce(now() - last_active, '0')
+		FROM unnest($1::text[]) WITH ORDINALITY wanted (name, n) JOIN users USING (name)`, names).Query(func(rows pgx.Rows) error {
+		var i int
+		var r Reader
+		_, err := pgx.ForEachRow(rows, []any{&i, (*int64)(&r.ID), &r.Version, &r.Following, &r.Active, &r.Idle}, func() error {
+			readers[i] = r
+			return nil
+		})
+		return err
+	})
+	return readers
 }
 
 // advance moves to next. tail holds an id, an author and an original for each new post.
