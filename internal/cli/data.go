@@ -10,17 +10,18 @@ import (
 	"github.com/fanline/fanline/internal/transfer"
 )
 
-func (a *app) dataCommands() []*cobra.Command {
-	return []*cobra.Command{a.dev(), a.imports(), a.export()}
+// openPostgres connects whatever the state of the schema.
+func (a *app) openPostgres(cmd *cobra.Command) (*pgxpool.Pool, error) {
+	if err := a.cfg.Validate(); err != nil {
+		return nil, err
+	}
+	return pg.Open(cmd.Context(), a.cfg.PostgresURL)
 }
 
 // withPostgres is withSystem for commands that need no Redis.
 func (a *app) withPostgres(run func(cmd *cobra.Command, db *pgxpool.Pool, args []string) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
-		if err := a.cfg.Validate(); err != nil {
-			return err
-		}
-		db, err := pg.Open(cmd.Context(), a.cfg.PostgresURL)
+		db, err := a.openPostgres(cmd)
 		if err != nil {
 			return err
 		}

@@ -13,8 +13,7 @@ import (
 func Fanline() *cobra.Command {
 	a := new(app)
 	cmd := a.root("fanline", "Operate Fanline")
-	cmd.AddCommand(a.migrate())
-	cmd.AddCommand(a.dataCommands()...)
+	cmd.AddCommand(a.migrate(), a.dev(), a.imports(), a.export())
 	cmd.AddCommand(a.operatorCommands()...)
 	cmd.AddCommand(a.plan())
 	cmd.AddCommand(version())
@@ -25,10 +24,7 @@ func (a *app) migrate() *cobra.Command {
 	return &cobra.Command{
 		Use: "migrate", Short: "Create or upgrade the Postgres schema", Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if err := a.cfg.Validate(); err != nil {
-				return err
-			}
-			db, err := pg.Open(cmd.Context(), a.cfg.PostgresURL)
+			db, err := a.openPostgres(cmd)
 			if err != nil {
 				return err
 			}
