@@ -5,7 +5,9 @@ import (
 	"context"
 	"fmt"
 	"net"
+	"os"
 	"runtime"
+	"runtime/debug"
 
 	"github.com/spf13/cobra"
 	"go.uber.org/zap"
@@ -55,13 +57,20 @@ func (a *app) service(name, short, adminAddr string, choose func(context.Context
 			return err
 		}
 		defer stop()
-		// The collector paces itself by the live heap, which starts tiny. Never touched, this takes no memory.
-		ballast := make([]byte, 16<<20)
-		defer runtime.KeepAlive(ballast)
+		defer runtime.KeepAlive(paceCollector())
 		a.log.Info("started", zap.String("service", name), zap.String("version", service.Version()), zap.Stringer("admin", roles.Admin.Addr()))
 		return sys.Run(cmd.Context(), roles)
 	})
 	return cmd
+}
+
+// paceCollector has garbage collected less often while the heap is small, by a ballast that is never
+// touched, and sooner when it is large, as with thousands of streams.
+func paceCollector() (ballast []byte) {
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(70)
+	}
+	return make([]byte, 28<<20)
 }
 
 func listen(ctx context.Context, setting, addr string) (net.Listener, error) {

@@ -8,7 +8,6 @@ import (
 
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/fanline/fanline/internal/feed"
 )
@@ -35,14 +34,7 @@ func (s *server) stream(ctx context.Context, in *struct {
 	}
 	opening, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	// Opening needs a deep stack, which this goroutine would then keep for as long as the stream.
-	var stream *feed.Stream
-	var opener errgroup.Group
-	opener.Go(func() (err error) {
-		stream, err = s.Feed.Stream(opening, in.User, field, since)
-		return err
-	})
-	err := opener.Wait()
+	stream, err := s.Feed.Stream(opening, in.User, field, since)
 	return &huma.StreamResponse{Body: func(hc huma.Context) {
 		defer stream.Close()
 		ctx, cancel := context.WithCancel(ctx)
