@@ -3,6 +3,7 @@ package feed_test
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/go-json-experiment/json"
 	"pgregory.net/rapid"
