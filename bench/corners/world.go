@@ -142,7 +142,7 @@ func (w *world) open(request, body string) io.ReadCloser {
 	method, path, _ := strings.Cut(request, " ")
 	req := get(http.NewRequestWithContext(w.ctx, method, "http://"+w.addr+path, strings.NewReader(body)))
 	req.Header.Set("Authorization", "Bearer "+w.key)
-	resp, err := http.DefaultClient.Do(req) //nolint:bodyclose // the caller does
+	resp, err := http.DefaultClient.Do(req)
 	if must(err); resp.StatusCode >= 300 {
 		panic(fmt.Sprintf("%s: %s", request, get(io.ReadAll(resp.Body))))
 	}

@@ -69,7 +69,8 @@ func (s *server) home(ctx context.Context, in *struct {
 	return &huma.StreamResponse{Body: func(hc huma.Context) {
 		buffer, _ := buffers.Get().(*[]byte)
 		defer buffers.Put(buffer)
-		b := append((*buffer)[:0], `{"items":[`...)
+		b := (*buffer)[:0]
+		b = append(b, `{"items":[`...)
 		for i, item := range page.Items {
 			if i > 0 {
 				b = append(b, ',')
