@@ -55,6 +55,9 @@ var portsGiven sync.Map
 
 // freeAddr picks below the ephemeral ports and localdb's, so the port stays free across a restart.
 func freeAddr(t *testing.T) string {
+	// A child forked during the probe would hold the port until its exec.
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
 	for range 1000 {
 		addr := "127.0.0.1:" + strconv.Itoa(2000+rand.IntN(3000))
 		if _, given := portsGiven.LoadOrStore(addr, true); !given {
