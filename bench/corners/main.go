@@ -1,4 +1,4 @@
-// Command corners times each route, command and scheduler duty at two sizes, to show what grows
+// Command corners times routes, commands and scheduler duties at two sizes, to show what grows
 // faster than its work. It also measures streams and rate limits, which have no recipe to compare.
 package main
 
