@@ -11,6 +11,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/fanline/fanline/internal/ids"
+	"github.com/fanline/fanline/internal/wake"
 )
 
 // grain is the least count worth a row write. Smaller ones are rounded to it or to nothing at
@@ -46,12 +47,7 @@ func (m *Meter) Count(user ids.User, reads, posts int) {
 
 // Run flushes at each interval until ctx ends.
 func (m *Meter) Run(ctx context.Context, interval time.Duration, log *zap.Logger) {
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(min(interval, 5*time.Second)):
-		}
+	for wake.Sleep(ctx, min(interval, 5*time.Second), nil) {
 		if err := m.Flush(ctx); err != nil && ctx.Err() == nil {
 			log.Warn("read and post counts lost", zap.Error(err))
 		}

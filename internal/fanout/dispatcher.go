@@ -17,6 +17,7 @@ import (
 	"github.com/fanline/fanline/internal/graph"
 	"github.com/fanline/fanline/internal/ids"
 	"github.com/fanline/fanline/internal/metrics"
+	"github.com/fanline/fanline/internal/wake"
 )
 
 const (
@@ -39,7 +40,7 @@ type Dispatcher struct {
 	metrics *metrics.Set
 	log     *zap.Logger
 
-	wake chan struct{}
+	wake wake.Signal
 	last ids.User // where the round of authors has got to
 }
 
@@ -49,17 +50,12 @@ func NewDispatcher(queue Queue, db *pgxpool.Pool, g *graph.Graph, rdb redis.Univ
 	m.Redrives.WithLabelValues(string(queue))
 	return &Dispatcher{
 		queue: queue, db: db, graph: g, redis: rdb, client: asynq.NewClientFromRedisClient(rdb),
-		cfg: cfg, metrics: m, log: log.With(zap.String("queue", string(queue))), wake: make(chan struct{}, 1),
+		cfg: cfg, metrics: m, log: log.With(zap.String("queue", string(queue))), wake: wake.New(),
 	}
 }
 
 // Wake says that there is something new in the outbox.
-func (d *Dispatcher) Wake() {
-	select {
-	case d.wake <- struct{}{}:
-	default:
-	}
-}
+func (d *Dispatcher) Wake() { d.wake.Send() }
 
 // Run dispatches and re-drives until ctx ends.
 func (d *Dispatcher) Run(ctx context.Context) {
@@ -70,7 +66,7 @@ func (d *Dispatcher) Run(ctx context.Context) {
 			if err := d.Redrive(ctx, lostAfter); err != nil && ctx.Err() == nil {
 				d.log.Warn("re-drive failed", zap.Error(err))
 			}
-			sleep(ctx, idlePause, nil)
+			wake.Sleep(ctx, idlePause, nil)
 		}
 	})
 	for gap := shortestGap; ctx.Err() == nil; {
@@ -82,9 +78,9 @@ func (d *Dispatcher) Run(ctx context.Context) {
 			d.log.Warn("dispatch failed", zap.Error(err))
 			gap = idlePause
 		}
-		sleep(ctx, gap, nil)
+		wake.Sleep(ctx, gap, nil)
 		if err == nil && !pass.Waiting {
-			sleep(ctx, idlePause, d.wake)
+			wake.Sleep(ctx, idlePause, d.wake)
 		}
 	}
 }
@@ -127,12 +123,4 @@ func (d *Dispatcher) enqueue(ctx context.Context, tasks [][]*Job) error {
 		})
 	}
 	return group.Wait()
-}
-
-func sleep(ctx context.Context, d time.Duration, wake <-chan struct{}) {
-	select {
-	case <-ctx.Done():
-	case <-wake:
-	case <-time.After(d):
-	}
 }

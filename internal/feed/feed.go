@@ -18,6 +18,7 @@ import (
 	"github.com/fanline/fanline/internal/ids"
 	"github.com/fanline/fanline/internal/metrics"
 	"github.com/fanline/fanline/internal/store"
+	"github.com/fanline/fanline/internal/wake"
 )
 
 // gateWait is how long a read queues for Postgres before it is refused.
@@ -48,7 +49,7 @@ func New(g *graph.Graph, posts *store.Posts, timelines *store.Timelines, cfg con
 		graph: g, posts: posts, mirror: store.NewMirror(posts, m), timelines: timelines, cfg: cfg, metrics: m, log: log,
 		slots: semaphore.NewWeighted(int64(cfg.PostgresReads)), countTimelines: m.Lookups("timeline"),
 	}
-	s.hub.first = make(chan struct{}, 1)
+	s.hub.first = wake.New()
 	s.mirror.OnPosts = s.hub.publish
 	return s
 }

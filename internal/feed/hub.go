@@ -9,6 +9,7 @@ import (
 
 	"github.com/fanline/fanline/internal/ids"
 	"github.com/fanline/fanline/internal/store"
+	"github.com/fanline/fanline/internal/wake"
 )
 
 const (
@@ -23,7 +24,7 @@ type hub struct {
 	mu       sync.Mutex
 	all      map[*inbox]struct{}
 	byAuthor map[ids.User]map[*inbox]struct{}
-	first    chan struct{} // signalled when the first inbox opens
+	first    wake.Signal // signalled when the first inbox opens
 }
 
 // inbox is a stream's new posts, ascending. The hub guards posts and lost.
@@ -34,23 +35,16 @@ type inbox struct {
 
 	posts []ids.Post
 	lost  bool
-	ready chan struct{}
-}
-
-func signal(c chan struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
+	ready wake.Signal
 }
 
 func (h *hub) open(name string, reader store.Reader, authors []ids.User) *inbox {
-	in := &inbox{name: name, reader: reader, authors: authors, ready: make(chan struct{}, 1)}
+	in := &inbox{name: name, reader: reader, authors: authors, ready: wake.New()}
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if len(h.all) == 0 {
 		h.all, h.byAuthor = map[*inbox]struct{}{}, map[ids.User]map[*inbox]struct{}{}
-		signal(h.first)
+		h.first.Send()
 	}
 	h.all[in] = struct{}{}
 	for _, author := range authors {
@@ -80,7 +74,7 @@ func (h *hub) publish(posts []store.Entry) {
 	if posts == nil {
 		for in := range h.all {
 			in.lost = true
-			signal(in.ready)
+			in.ready.Send()
 		}
 	}
 	for _, post := range posts {
@@ -88,7 +82,7 @@ func (h *hub) publish(posts []store.Entry) {
 			if in.lost = in.lost || len(in.posts) == maxInbox; !in.lost {
 				in.posts = append(in.posts, post.ID)
 			}
-			signal(in.ready)
+			in.ready.Send()
 		}
 	}
 }
@@ -115,11 +109,11 @@ func (s *Service) Run(ctx context.Context) {
 	var loops sync.WaitGroup
 	defer loops.Wait()
 	loops.Go(func() {
-		for pause(ctx, min(time.Second, max(s.cfg.InactiveAfter/4, streamPoll)), nil) {
+		for wake.Sleep(ctx, min(time.Second, max(s.cfg.InactiveAfter/4, streamPoll)), nil) {
 			s.wakeStale(ctx)
 		}
 	})
-	for wait := time.Duration(0); pause(ctx, wait, s.hub.first); {
+	for wait := time.Duration(0); wake.Sleep(ctx, wait, s.hub.first); {
 		wait = time.Second
 		if _, err := s.mirror.Vouch(ctx, ""); err == nil && s.hub.listening() { // reads report failures
 			wait = streamPoll
@@ -144,19 +138,7 @@ func (s *Service) wakeStale(ctx context.Context) {
 	readers, _ := s.mirror.Readers(ctx, names) // on a failure, the next round will do
 	for i, now := range readers {
 		if !now.Same(inboxes[i].reader) || now.Idle >= s.graph.TouchEvery() {
-			signal(inboxes[i].ready)
+			inboxes[i].ready.Send()
 		}
 	}
-}
-
-// pause waits for d or a wake-up, and reports whether ctx is still going.
-func pause(ctx context.Context, d time.Duration, wake <-chan struct{}) bool {
-	timer := time.NewTimer(d)
-	defer timer.Stop()
-	select {
-	case <-ctx.Done():
-	case <-wake:
-	case <-timer.C:
-	}
-	return ctx.Err() == nil
 }

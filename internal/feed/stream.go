@@ -7,6 +7,7 @@ import (
 
 	"github.com/fanline/fanline/internal/ids"
 	"github.com/fanline/fanline/internal/store"
+	"github.com/fanline/fanline/internal/wake"
 )
 
 // Event is one message of a stream. Resuming from its Sync skips nothing.
@@ -68,7 +69,7 @@ func (st *Stream) Next(ctx context.Context, patience time.Duration) ([]Event, er
 		return events, nil
 	}
 	s, r := st.service, st.reading
-	if !pause(ctx, patience, st.inbox.ready) {
+	if !wake.Sleep(ctx, patience, st.inbox.ready) {
 		return nil, ctx.Err()
 	}
 	v, err := s.mirror.Vouch(ctx, st.name)

@@ -16,6 +16,7 @@ import (
 	"github.com/fanline/fanline/internal/graph"
 	"github.com/fanline/fanline/internal/metrics"
 	"github.com/fanline/fanline/internal/store"
+	"github.com/fanline/fanline/internal/wake"
 )
 
 const batchTimeout = 30 * time.Second
@@ -78,10 +79,8 @@ func (s *Scheduler) repeat(ctx context.Context, duty Duty) {
 		} else if more {
 			pause = min(pause, time.Since(start)/2) // leave room for requests
 		}
-		select {
-		case <-ctx.Done():
+		if !wake.Sleep(ctx, pause, nil) {
 			return
-		case <-time.After(pause):
 		}
 	}
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/fanline/fanline/internal/ids"
 	"github.com/fanline/fanline/internal/metrics"
 	"github.com/fanline/fanline/internal/redisconn"
+	"github.com/fanline/fanline/internal/wake"
 )
 
 // Timelines keeps readers' timelines in Redis, where any of them may vanish at any time.
@@ -30,7 +31,7 @@ type Timelines struct {
 // OpenTimelines makes the Redis client. Nothing in it is trusted until Observe has run.
 func OpenTimelines(ctx context.Context, db *pgxpool.Pool, cfg config.Config, m *metrics.Set) (t *Timelines, err error) {
 	t = &Timelines{db: db, cfg: cfg, metrics: m}
-	t.watch.doubts = make(chan struct{}, 1)
+	t.watch.doubts = wake.New()
 	t.gets = batch.Batcher[ids.User, stored]{Run: t.get, Timeout: time.Second, Max: 64}
 	if t.redis, err = redisconn.Open(ctx, cfg.RedisURL, t.onConnect); err != nil {
 		return nil, fmt.Errorf("FANLINE_REDIS_URL: %w", err)

@@ -13,6 +13,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/fanline/fanline/internal/redisconn"
+	"github.com/fanline/fanline/internal/wake"
 )
 
 // A Redis restarted from a snapshot, or a promoted replica, has timelines that look whole and are
@@ -21,7 +22,7 @@ import (
 // the two agree.
 type watch struct {
 	known  atomic.Pointer[primaries] // nil while Redis is in doubt
-	doubts chan struct{}
+	doubts wake.Signal
 }
 
 // A process that took a Cluster for one server would dispute the identity with the others for ever.
@@ -43,10 +44,7 @@ func (t *Timelines) Identity() int64 {
 
 func (t *Timelines) doubt() {
 	t.watch.known.Store(nil)
-	select {
-	case t.watch.doubts <- struct{}{}:
-	default:
-	}
+	t.watch.doubts.Send()
 }
 
 // onConnect catches a restart or a failover before the first command reaches the new server.
@@ -117,11 +115,7 @@ func (t *Timelines) Claim(ctx context.Context) error {
 func (t *Timelines) Watch(ctx context.Context, check func(context.Context) error, log *zap.Logger) {
 	const rest = 100 * time.Millisecond
 	for failing := false; ctx.Err() == nil; {
-		select {
-		case <-ctx.Done():
-		case <-t.watch.doubts:
-		case <-time.After(time.Second - rest):
-		}
+		wake.Sleep(ctx, time.Second-rest, t.watch.doubts)
 		err := check(ctx)
 		if err != nil && !failing && ctx.Err() == nil {
 			log.Warn("cannot vouch for Redis; reads use Postgres and deliveries wait", zap.Error(err))
@@ -129,10 +123,7 @@ func (t *Timelines) Watch(ctx context.Context, check func(context.Context) error
 			log.Info("Redis is in use again")
 		}
 		failing = err != nil
-		select {
-		case <-ctx.Done():
-		case <-time.After(rest):
-		}
+		wake.Sleep(ctx, rest, nil)
 		if t.Identity() == 0 {
 			t.doubt()
 		}
