@@ -3,6 +3,7 @@ package batch
 
 import (
 	"context"
+	"errors"
 	"runtime"
 	"sync"
 	"time"
@@ -17,12 +18,11 @@ type Batcher[In, Out any] struct {
 	Timeout time.Duration
 	// Max bounds a group's size.
 	Max int
-	// Gather, if set, holds back a group of several for as long as it grows in each such period.
-	Gather time.Duration
 
 	mu      sync.Mutex
 	waiting []*group[In, Out]
 	running bool
+	shared  bool // the last group had several calls; only the runner touches this
 }
 
 type group[In, Out any] struct {
@@ -32,21 +32,21 @@ type group[In, Out any] struct {
 	done chan struct{}
 }
 
-// Do adds in to the next group and waits for its answer.
+// Do adds in to the next group and waits for its answer. A caller who finds the Batcher idle runs
+// the group, to its end, since waking another thread would cost as much as the round trip.
 func (b *Batcher[In, Out]) Do(ctx context.Context, in In) (out Out, err error) {
 	b.mu.Lock()
 	if len(b.waiting) == 0 || len(b.waiting[len(b.waiting)-1].ins) >= b.Max {
-		b.waiting = append(b.waiting, &group[In, Out]{done: make(chan struct{})})
+		b.waiting = append(b.waiting, &group[In, Out]{done: make(chan struct{}), err: errPanicked})
 	}
 	g := b.waiting[len(b.waiting)-1]
-	index := len(g.ins)
-	g.ins = append(g.ins, in)
-	if !b.running {
-		b.running = true
-		go b.drain()
-	}
+	index, idle := len(g.ins), !b.running
+	g.ins, b.running = append(g.ins, in), true
 	b.mu.Unlock()
 
+	if idle {
+		b.lead()
+	}
 	select {
 	case <-ctx.Done():
 		return out, ctx.Err()
@@ -58,32 +58,48 @@ func (b *Batcher[In, Out]) Do(ctx context.Context, in In) (out Out, err error) {
 	}
 }
 
-func (b *Batcher[In, Out]) drain() {
-	for g := b.next(); g != nil; g = b.next() {
-		ctx, cancel := context.WithTimeout(context.Background(), b.Timeout)
-		g.outs, g.err = b.Run(ctx, g.ins)
-		if ctx.Err() != nil && g.err != nil {
-			b.shed(g.err)
+// errPanicked is a group's error until its Run returns.
+var errPanicked = errors.New("a shared call panicked")
+
+// lead runs the oldest group, and leaves those behind it to another goroutine.
+func (b *Batcher[In, Out]) lead() {
+	defer func() {
+		if b.goOn() {
+			go b.drain()
 		}
-		cancel()
-		close(g.done)
+	}()
+	b.run(b.take())
+}
+
+func (b *Batcher[In, Out]) drain() {
+	for more := true; more; more = b.goOn() {
+		b.run(b.take())
 	}
 }
 
-func (b *Batcher[In, Out]) next() *group[In, Out] {
-	runtime.Gosched() // callers who are ready to run join this group, not the next
+func (b *Batcher[In, Out]) goOn() bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	for size := 1; b.Gather > 0 && len(b.waiting) == 1 && len(b.waiting[0].ins) > size; {
-		size = len(b.waiting[0].ins)
-		b.mu.Unlock()
-		time.Sleep(b.Gather)
-		b.mu.Lock()
+	b.running = len(b.waiting) > 0
+	return b.running
+}
+
+func (b *Batcher[In, Out]) run(g *group[In, Out]) {
+	ctx, cancel := context.WithTimeout(context.Background(), b.Timeout)
+	defer cancel()
+	defer close(g.done)
+	b.shared = len(g.ins) > 1
+	if g.outs, g.err = b.Run(ctx, g.ins); ctx.Err() != nil && g.err != nil {
+		b.shed(g.err)
 	}
-	if len(b.waiting) == 0 {
-		b.running = false
-		return nil
+}
+
+func (b *Batcher[In, Out]) take() *group[In, Out] {
+	if b.shared {
+		runtime.Gosched() // callers who are ready to run join this group, not the next
 	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
 	g := b.waiting[0]
 	b.waiting[0], b.waiting = nil, b.waiting[1:]
 	return g

@@ -166,7 +166,7 @@ func TestVerifyFindsAndRepairsDamage(t *testing.T) {
 	o.Follow("away", "ana")
 	post := o.Post("ana", "one")
 	o.Drain()
-	o.corrupt("r0", func(t *store.Timeline) { t.Log.IDs = nil })
+	o.corrupt("r0", func(t *store.Timeline) { t.Log.Packed = nil })
 	o.corrupt("r1", func(t *store.Timeline) { t.Sources = nil })
 	rig.Must(t, o.Timelines.Drop(t.Context(), o.number("r2")))
 
@@ -257,10 +257,10 @@ func TestRebuildWarmsOnlyThoseAskedFor(t *testing.T) {
 	o.Follow("away", "ana")
 	o.Post("ana", "one")
 	o.Drain()
-	o.corrupt("r0", func(t *store.Timeline) { t.Log.IDs = nil })
+	o.corrupt("r0", func(t *store.Timeline) { t.Log.Packed = nil })
 
 	o.says("rebuild r0 away", "rebuilt: 1,", "passed over: 1")
-	same(t, len(o.timeline("r0").Log.IDs), 1)
+	same(t, len(o.timeline("r0").Log.IDs()), 1)
 	same(t, o.timeline("away"), nil)
 	o.says("rebuild --all --rate 0", "rebuilt: 3,")
 
@@ -274,7 +274,7 @@ func TestRebuildWarmsOnlyThoseAskedFor(t *testing.T) {
 	}
 	o.Post("ana", "two")
 	o.Drain()
-	same(t, len(o.timeline("away").Log.IDs), 2)
+	same(t, len(o.timeline("away").Log.IDs()), 2)
 }
 
 func TestTrimDropsTheIdlestAndChangesNoFeed(t *testing.T) {
@@ -302,7 +302,7 @@ func TestTrimStopsAtAQuarterByDefault(t *testing.T) {
 	for reader := range ids.User(1000) {
 		token, err := o.Timelines.Open(t.Context(), reader+1)
 		rig.Must(t, err)
-		rig.Must(t, o.Timelines.Fill(t.Context(), reader+1, token, &store.Timeline{Log: store.Run{IDs: make([]ids.Post, 800)}}))
+		rig.Must(t, o.Timelines.Fill(t.Context(), reader+1, token, &store.Timeline{Log: store.Log{Packed: make([]byte, 8*800)}}))
 	}
 	o.says("trim")
 	same(t, []bool{o.timeline("u1") != nil, o.timeline("u400") != nil, o.timeline("u750") != nil}, []bool{true, true, false})

@@ -79,7 +79,7 @@ func (c *Config) Flags() *pflag.FlagSet {
 	f.IntVar(&c.ChunkSize, "chunk-size", 1000, "followers per job")
 	f.IntVar(&c.LargeAbove, "large-above", 20000, "authors with more followers use fanout-large")
 	f.IntVar(&c.AuthorRate, "author-rate", 100000, "deliveries a second per author, fleet-wide; 0 is unlimited")
-	f.IntVar(&c.QueueDepth, "queue-depth", 128, "jobs per queue that authors share; the first job of a post may exceed it, up to 16 times")
+	f.IntVar(&c.QueueDepth, "queue-depth", 256, "jobs per queue that authors share; the first job of a post may exceed it, up to 16 times")
 	f.IntVar(&c.WorkerConcurrency, "worker-concurrency", 128, "jobs that each worker holds per queue")
 
 	f.IntVar(&c.PullAbove, "pull-above", 100000, "authors with more followers move to the pull tier")

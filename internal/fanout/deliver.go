@@ -12,7 +12,6 @@ import (
 
 	"github.com/fanline/fanline/internal/batch"
 	"github.com/fanline/fanline/internal/graph"
-	"github.com/fanline/fanline/internal/ids"
 	"github.com/fanline/fanline/internal/metrics"
 	"github.com/fanline/fanline/internal/store"
 )
@@ -39,8 +38,7 @@ type Deliverer struct {
 func NewDeliverer(queue Queue, db *pgxpool.Pool, g *graph.Graph, timelines *store.Timelines, m *metrics.Set) *Deliverer {
 	d := &Deliverer{queue: queue, db: db, graph: g, timelines: timelines, metrics: m}
 	d.paging = batch.Batcher[[]*Job, []pagedJob]{Run: d.page, Timeout: deliveryTimeout, Max: 32}
-	// asynq dequeues one job per round trip, and each would wait behind a push. Gathering lets them in.
-	d.pushing = batch.Batcher[[]pagedJob, struct{}]{Run: d.deliver, Timeout: deliveryTimeout, Max: 128, Gather: 2 * time.Millisecond}
+	d.pushing = batch.Batcher[[]pagedJob, struct{}]{Run: d.deliver, Timeout: deliveryTimeout, Max: 128}
 	m.FanoutLag.WithLabelValues(string(queue))
 	m.Deliveries.WithLabelValues(string(queue))
 	m.Jobs.WithLabelValues(string(queue), "error")
@@ -55,12 +53,6 @@ func (d *Deliverer) Deliver(ctx context.Context, jobs ...*Job) error {
 	}
 	d.metrics.Jobs.WithLabelValues(string(d.queue), metrics.Result(err)).Add(float64(len(jobs)))
 	return err
-}
-
-// pagedJob is a job and the followers now in its range.
-type pagedJob struct {
-	*Job
-	audience []ids.User
 }
 
 func (d *Deliverer) page(ctx context.Context, tasks [][]*Job) ([][]pagedJob, error) {
@@ -126,36 +118,4 @@ func (d *Deliverer) push(ctx context.Context, pushes []store.Push, chunks []int6
 		return errRedisChanged
 	}
 	return nil
-}
-
-// merge returns one push per follower, and how many deliveries they make.
-func merge(jobs []pagedJob) (pushes []store.Push, deliveries int) {
-	var (
-		place  = map[ids.User]int32{}
-		places []int32 // for each follower of each job, their push
-		sizes  []int
-	)
-	for _, job := range jobs {
-		for _, follower := range job.audience {
-			at, seen := place[follower]
-			if !seen {
-				at = int32(len(pushes))
-				place[follower], pushes, sizes = at, append(pushes, store.Push{Reader: follower}), append(sizes, 0)
-			}
-			places = append(places, at)
-			sizes[at] += 8 * len(job.Posts)
-		}
-		deliveries += len(job.Posts) * len(job.audience)
-	}
-	space := make([]byte, 8*deliveries)
-	for at, size := range sizes {
-		pushes[at].Posts, space = space[:0:size], space[size:]
-	}
-	for _, job := range jobs {
-		for _, at := range places[:len(job.audience)] {
-			pushes[at].Posts = ids.Pack(pushes[at].Posts, job.Posts...)
-		}
-		places = places[len(job.audience):]
-	}
-	return pushes, deliveries
 }

@@ -21,7 +21,7 @@ import (
 )
 
 const (
-	// Passes are this far apart at least, so that under load each takes many posts. While nothing
+	// Passes start this far apart at least, so that under load each takes many posts. While nothing
 	// can be sent the gap grows to the longest, which must stay under half of budgetWindow.
 	shortestGap, longestGap = 10 * time.Millisecond, 40 * time.Millisecond
 	// idlePause is how soon work left by another process is noticed.
@@ -49,7 +49,7 @@ func NewDispatcher(queue Queue, db *pgxpool.Pool, g *graph.Graph, rdb redis.Univ
 	m.Throttled.WithLabelValues(string(queue))
 	m.Redrives.WithLabelValues(string(queue))
 	return &Dispatcher{
-		queue: queue, db: db, graph: g, redis: rdb, client: asynq.NewClientFromRedisClient(rdb),
+		queue: queue, db: db, graph: g, redis: rdb, client: asynq.NewClientFromRedisClient(newSharingClient(rdb)),
 		cfg: cfg, metrics: m, log: log.With(zap.String("queue", string(queue))), wake: wake.New(),
 	}
 }
@@ -70,15 +70,16 @@ func (d *Dispatcher) Run(ctx context.Context) {
 		}
 	})
 	for gap := shortestGap; ctx.Err() == nil; {
+		start := time.Now()
 		pass, err := d.Dispatch(context.WithoutCancel(ctx)) // stopping halfway would strand chunks
 		if gap = min(2*gap, longestGap); pass.Jobs > 0 || !pass.Waiting {
 			gap = shortestGap
 		}
 		if err != nil {
 			d.log.Warn("dispatch failed", zap.Error(err))
-			gap = idlePause
+			gap, start = idlePause, time.Now()
 		}
-		wake.Sleep(ctx, gap, nil)
+		wake.Sleep(ctx, gap-time.Since(start), nil)
 		if err == nil && !pass.Waiting {
 			wake.Sleep(ctx, idlePause, d.wake)
 		}

@@ -168,7 +168,7 @@ func (h byHand) pushed(reader string) []ids.Post {
 	if must(h.t, err); timeline == nil {
 		h.t.Fatalf("%s has no timeline", reader)
 	}
-	return timeline.Log.IDs
+	return timeline.Log.IDs()
 }
 
 func (h byHand) bodies(items []store.Item) (bodies []string) {

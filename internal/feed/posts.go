@@ -48,7 +48,7 @@ func (s *Service) ByAuthor(ctx context.Context, author, viewer, from string, lim
 		}
 	}
 	r.sources = []ids.User{v.Reader.ID}
-	if err := r.useRuns(ctx, r.sources); err != nil {
+	if err := r.useRuns(ctx, r.sources, store.Log{}); err != nil {
 		return page, err
 	}
 	if page.Items, position, err = r.page(ctx, position, limit, r.anywhere); position != nil {

@@ -13,10 +13,11 @@ type reading struct {
 	*Service
 	store.Voucher
 	sources, hidden []ids.User
-	// Above floor, runs hold every delivered post by the sources. At or below it, Postgres is asked.
-	runs  []store.Run
-	floor ids.Post
-	built *store.Timeline // nil if the reader has no usable timeline
+	// Above floor, pushed and runs hold every delivered post by the sources. At or below it, Postgres is asked.
+	pushed []byte
+	runs   []store.Run
+	floor  ids.Post
+	built  *store.Timeline // nil if the reader has no usable timeline
 }
 
 // begin vouches for a reader and loads their edges, from their timeline where allowed.
@@ -64,20 +65,20 @@ func (r *reading) unlogged() []ids.User {
 	return union(r.built.Pulled, r.PulledSince(r.sources, r.built.Change))
 }
 
-func (r *reading) useRuns(ctx context.Context, authors []ids.User, more ...store.Run) error {
-	runs, err := r.Recent(ctx, authors, r.gate)
-	runs = append(runs, more...)
-	r.runs, r.floor = runs, 0
+func (r *reading) useRuns(ctx context.Context, authors []ids.User, log store.Log) (err error) {
+	r.runs, err = r.Recent(ctx, authors, r.gate)
+	r.pushed, r.floor = log.Packed, log.Floor
 	for _, run := range r.runs {
-		r.floor = max(r.floor, min(run.Floor, r.Newest))
+		r.floor = max(r.floor, run.Floor)
 	}
+	r.floor = min(r.floor, r.Newest)
 	return err
 }
 
 // older returns the next n candidates below before, newest first, or all that are left.
 func (r *reading) older(ctx context.Context, before ids.Post, n int) ([]ids.Post, error) {
 	before = min(before, r.Newest+1)
-	candidates := newest(r.runs, r.floor, before, n)
+	candidates := r.newest(before, n)
 	if len(candidates) == n || r.floor == 0 {
 		return candidates, nil
 	}
@@ -96,28 +97,41 @@ func (r *reading) pull(ctx context.Context, after, before ids.Post, n int) (foun
 	return found, err
 }
 
-// newest returns the n highest distinct ids in (after, before), highest first. Runs are nearly
-// sorted, so from their ends almost every id is either appended or rejected by one comparison.
-func newest(runs []store.Run, after, before ids.Post, n int) []ids.Post {
+// newest returns the n highest distinct cached ids below before, highest first. Its sources are
+// nearly sorted, so almost every id is either appended or never seen.
+func (r *reading) newest(before ids.Post, n int) []ids.Post {
 	top := make([]ids.Post, 0, n+1)
-	for _, run := range runs {
-		for _, id := range slices.Backward(run.IDs) {
-			if id <= after || id >= before {
-				continue
-			}
-			at := len(top)
-			for at > 0 && top[at-1] < id {
-				at--
-			}
-			if at > 0 && top[at-1] == id {
-				continue
-			}
-			if top = slices.Insert(top, at, id); len(top) >= n {
-				top, after = top[:n], top[n-1]
+	r.scan(r.floor, before, func(id ids.Post) ids.Post {
+		at := len(top)
+		for at > 0 && top[at-1] < id {
+			at--
+		}
+		if at == 0 || top[at-1] != id {
+			top = slices.Insert(top, at, id)
+		}
+		if len(top) < n {
+			return r.floor
+		}
+		top = top[:n]
+		return top[n-1]
+	})
+	return top
+}
+
+// scan visits the cached ids in (after, before), each source from its end. A visit returns the new after.
+func (r *reading) scan(after, before ids.Post, visit func(ids.Post) ids.Post) {
+	for i := len(r.pushed)/8 - 1; i >= 0; i-- {
+		if id := ids.At[ids.Post](r.pushed, i); id > after && id < before {
+			after = visit(id)
+		}
+	}
+	for _, run := range r.runs {
+		for i := len(run.IDs) - 1; i >= 0 && run.IDs[i] > after; i-- {
+			if run.IDs[i] < before {
+				after = visit(run.IDs[i])
 			}
 		}
 	}
-	return top
 }
 
 func union(a, b []ids.User) []ids.User {

@@ -107,9 +107,10 @@ func (r *reading) rebuild(ctx context.Context) error {
 		return err
 	}
 	slices.Reverse(found)
-	if t.Log.IDs = found; len(found) > r.cfg.TimelineCap {
-		t.Log = store.Run{Floor: found[0], IDs: found[1:]}
+	if len(found) > r.cfg.TimelineCap {
+		t.Log.Floor, found = found[0], found[1:]
 	}
+	t.Log.Packed = ids.Pack(nil, found...)
 	r.metrics.Rebuilds.Inc()
 	if err := r.timelines.Fill(ctx, r.Reader.ID, token, t); err != nil {
 		r.log.Debug("timeline left cold", zap.Error(err))

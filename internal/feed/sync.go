@@ -54,13 +54,10 @@ func (r *reading) sync(ctx context.Context) (p syncPoint, err error) {
 		return p, nil
 	}
 	var window []ids.Post
-	for _, run := range r.runs {
-		for _, id := range run.IDs {
-			if id > p.settled && id <= p.through {
-				window = append(window, id)
-			}
-		}
-	}
+	r.scan(p.settled, p.through+1, func(id ids.Post) ids.Post {
+		window = append(window, id)
+		return p.settled
+	})
 	slices.Sort(window)
 	p.seen, err = r.shownSum(ctx, slices.Compact(window))
 	return p, err

@@ -63,15 +63,15 @@ func (s *Service) compare(ctx context.Context, reader string) (ids.User, Verdict
 	}
 	verdict := Verdict{Cached: true, WrongEdges: !slices.Equal(view.Sources, r.built.Sources) || !slices.Equal(view.Hidden, r.built.Hidden)}
 
-	log, pulled := r.built.Log, r.unlogged()
+	logged, pulled := r.built.Log.IDs(), r.unlogged()
 	pushed := slices.DeleteFunc(slices.Clone(r.sources), func(author ids.User) bool { return ids.Has(pulled, author) })
-	due, err := s.posts.Pull(ctx, pushed, log.Floor, r.Newest+1, len(log.IDs)+maxHidden)
+	due, err := s.posts.Pull(ctx, pushed, r.built.Log.Floor, r.Newest+1, len(logged)+maxHidden)
 	if err != nil {
 		return 0, Verdict{}, err
 	}
-	slices.Sort(log.IDs)
+	slices.Sort(logged)
 	absent, err := r.atHome(ctx, slices.DeleteFunc(due, func(post ids.Post) bool {
-		_, found := slices.BinarySearch(log.IDs, post)
+		_, found := slices.BinarySearch(logged, post)
 		return found
 	}))
 	for _, item := range absent {
@@ -91,5 +91,5 @@ func (s *Service) peek(ctx context.Context, reader string) (*reading, error) {
 
 // finds reports whether a read of the home feed would come across the post.
 func (r *reading) finds(post *store.Post) bool {
-	return r.built == nil || post.ID <= r.built.Log.Floor || ids.Has(r.unlogged(), post.Author) || slices.Contains(r.built.Log.IDs, post.ID)
+	return r.built == nil || post.ID <= r.built.Log.Floor || ids.Has(r.unlogged(), post.Author) || slices.Contains(r.built.Log.IDs(), post.ID)
 }

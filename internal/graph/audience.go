@@ -3,6 +3,7 @@ package graph
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/jackc/pgx/v5"
 
@@ -18,7 +19,7 @@ type Range struct {
 	Through ids.User `json:"through"`
 }
 
-// Audiences returns the followers in each range.
+// Audiences returns the followers in each range, ascending.
 func (g *Graph) Audiences(ctx context.Context, ranges []Range) ([][]ids.User, error) {
 	authors, afters, throughs := make([]int64, len(ranges)), make([]int64, len(ranges)), make([]int64, len(ranges))
 	for i, r := range ranges {
@@ -34,6 +35,7 @@ func (g *Graph) Audiences(ctx context.Context, ranges []Range) ([][]ids.User, er
 	audiences := make([][]ids.User, len(packed))
 	for i := range packed {
 		audiences[i] = ids.Unpack[ids.User](packed[i])
+		slices.Sort(audiences[i]) // they are already, unless the plan changes
 	}
 	return audiences, nil
 }
@@ -70,15 +72,15 @@ func (g *Graph) Cut(ctx context.Context, tx pgx.Tx, cuts []Cut) ([][]Slice, erro
 	if err != nil {
 		return nil, fmt.Errorf("cut followers into ranges: %w", err)
 	}
-	slices := make([][]Slice, len(cuts))
+	cut := make([][]Slice, len(cuts))
 	for i, c := range cuts {
 		for _, end := range rows[i].Ends {
-			slices[i] = append(slices[i], Slice{Range{c.Author, c.After, ids.User(end)}, size})
+			cut[i] = append(cut[i], Slice{Range{c.Author, c.After, ids.User(end)}, size})
 			c.After = ids.User(end)
 		}
 		if rows[i].Followers <= c.Ranges*size {
-			slices[i] = append(slices[i], Slice{Range{c.Author, c.After, ids.MaxUser}, rows[i].Followers - len(rows[i].Ends)*size})
+			cut[i] = append(cut[i], Slice{Range{c.Author, c.After, ids.MaxUser}, rows[i].Followers - len(rows[i].Ends)*size})
 		}
 	}
-	return slices, nil
+	return cut, nil
 }

@@ -4,7 +4,6 @@ package ids
 import (
 	"encoding/binary"
 	"math"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -60,8 +59,15 @@ func CheckName(field, name string) error {
 
 // Has reports whether the ascending set holds user.
 func Has(set []User, user User) bool {
-	_, found := slices.BinarySearch(set, user)
-	return found
+	if len(set) == 0 {
+		return false
+	}
+	// Bisection with no branch to mispredict: a page asks this of every post.
+	at := 0
+	for n := len(set); n > 1; n -= n / 2 {
+		at += n / 2 &^ int((user-set[at+n/2])>>63)
+	}
+	return set[at] == user
 }
 
 // Pack appends ids to dst as 8 big-endian bytes each, the form of Postgres's int8send.
@@ -72,11 +78,14 @@ func Pack[T ~int64](dst []byte, ids ...T) []byte {
 	return dst
 }
 
+// At returns one of the packed ids.
+func At[T ~int64](packed []byte, i int) T { return T(binary.BigEndian.Uint64(packed[8*i:])) }
+
 // Unpack reverses Pack.
 func Unpack[T ~int64](packed []byte) []T {
 	ids := make([]T, len(packed)/8)
 	for i := range ids {
-		ids[i] = T(binary.BigEndian.Uint64(packed[8*i:]))
+		ids[i] = At[T](packed, i)
 	}
 	return ids
 }

@@ -8,8 +8,7 @@ import (
 	"github.com/fanline/fanline/internal/ids"
 )
 
-// Run is a cached list of post ids, roughly oldest first. It may repeat ids and name posts that
-// are gone, but it lacks none above Floor.
+// Run is an author's posts above Floor, ascending. It may name some that are gone.
 type Run struct {
 	IDs   []ids.Post
 	Floor ids.Post
@@ -60,7 +59,7 @@ type Gate func(ctx context.Context, query func() error) error
 // Recent returns the authors' recent sets, in any order. It costs no round trip for those this
 // process has seen lately, and one for all the rest.
 func (c *Cache) Recent(ctx context.Context, authors []ids.User, gate Gate) ([]Run, error) {
-	runs := make([]Run, 0, len(authors)+1)
+	runs := make([]Run, 0, len(authors))
 	var missing []ids.User
 	var opened []*recentSet
 	for _, author := range authors {

@@ -17,8 +17,18 @@ type Timeline struct {
 	Sources []ids.User // the authors whose posts the reader sees
 	Pulled  []ids.User // the sources that the log leaves out
 	Hidden  []ids.User
-	Log     Run
+	Log     Log
 }
+
+// Log is the posts pushed to a reader, in order of arrival. It may repeat ids and name posts that
+// are gone, but it lacks no delivered one above Floor.
+type Log struct {
+	Floor  ids.Post
+	Packed []byte // as Redis holds them, since a page needs few
+}
+
+// IDs returns every entry.
+func (l Log) IDs() []ids.Post { return ids.Unpack[ids.Post](l.Packed) }
 
 // Stamp records when a timeline was built.
 type Stamp struct {
@@ -50,8 +60,10 @@ func decodeTimeline(view, log []byte) *Timeline {
 	if len(view) < viewHeader || len(log) < logHeader || len(log)%8 != 0 || !bytes.Equal(view[:8], log[:8]) {
 		return nil
 	}
-	stamp, entries := ids.Unpack[int64](view[8:viewHeader]), ids.Unpack[ids.Post](log[8:])
-	t := &Timeline{Stamp: Stamp{stamp[0], stamp[1], stamp[2]}, Log: Run{Floor: entries[0], IDs: entries[1:]}}
+	t := &Timeline{
+		Stamp: Stamp{ids.At[int64](view, 1), ids.At[int64](view, 2), ids.At[int64](view, 3)},
+		Log:   Log{ids.At[ids.Post](log, 1), log[logHeader:]},
+	}
 	view = view[viewHeader:]
 	for _, set := range []*[]ids.User{&t.Sources, &t.Pulled, &t.Hidden} {
 		size, n := binary.Uvarint(view)

@@ -12,7 +12,7 @@ func FuzzDecodeTimeline(f *testing.F) {
 	token := Token{1, 2, 3}
 	sample := &Timeline{
 		Stamp: Stamp{-1, 2, 3}, Sources: []ids.User{1, 300, 1 << 40}, Pulled: []ids.User{300}, Hidden: []ids.User{},
-		Log: Run{Floor: 7, IDs: []ids.Post{9, 8}},
+		Log: Log{Floor: 7, Packed: ids.Pack[ids.Post](nil, 9, 8)},
 	}
 	view, log := sample.encodeView(token), ids.Pack[ids.Post](token[:], 7, 9, 8)
 	if diff := cmp.Diff(sample, decodeTimeline(view, log)); diff != "" {

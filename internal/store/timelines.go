@@ -133,7 +133,7 @@ end
 
 func (t *Timelines) logArgs() []any {
 	keep := 8 * t.cfg.TimelineCap
-	return []any{keep, logHeader + keep + 8*(t.cfg.TimelineCap/9)}
+	return []any{keep, logHeader + keep + 8*(t.cfg.TimelineCap/4)}
 }
 
 // fillScript puts built ids ahead of those pushed since the log was opened.
@@ -158,7 +158,7 @@ return 1
 func (t *Timelines) Fill(ctx context.Context, reader ids.User, token Token, built *Timeline) error {
 	// The sweep drops the timelines of readers who lapse. Expiry is for those that it misses.
 	life := t.cfg.InactiveAfter + time.Minute
-	args := append(t.logArgs(), ids.Pack(token[:], ids.Post(0)), ids.Pack(ids.Pack(token[:], built.Log.Floor), built.Log.IDs...),
+	args := append(t.logArgs(), ids.Pack(token[:], ids.Post(0)), append(ids.Pack(token[:], built.Log.Floor), built.Log.Packed...),
 		built.encodeView(token), life.Milliseconds())
 	if err := fillScript.Run(ctx, t.redis, []string{logKey(reader), viewKey(reader)}, args...).Err(); err != nil {
 		return fmt.Errorf("fill timeline: %w", err)

@@ -14,7 +14,7 @@ func build(t *testing.T, sys *service.System, reader ids.User, posts ...ids.Post
 	t.Helper()
 	token, err := sys.Timelines.Open(t.Context(), reader)
 	rig.Must(t, err)
-	rig.Must(t, sys.Timelines.Fill(t.Context(), reader, token, &store.Timeline{Log: store.Run{IDs: posts}}))
+	rig.Must(t, sys.Timelines.Fill(t.Context(), reader, token, &store.Timeline{Log: store.Log{Packed: ids.Pack(nil, posts...)}}))
 }
 
 func push(t *testing.T, sys *service.System, reader ids.User, posts ...ids.Post) {
@@ -38,8 +38,8 @@ func TestAGrowingLogStaysCompleteAboveItsFloorAndSmall(t *testing.T) {
 	timeline, err := sys.Timelines.Get(t.Context(), 1)
 	rig.Must(t, err)
 	above := slices.DeleteFunc(all, func(id ids.Post) bool { return id <= timeline.Log.Floor })
-	if len(above) < 790 || slices.ContainsFunc(above, func(id ids.Post) bool { return !slices.Contains(timeline.Log.IDs, id) }) {
-		t.Errorf("%d posts are above the floor and the log has %d; want about 800, all present", len(above), len(timeline.Log.IDs))
+	if len(above) < 790 || slices.ContainsFunc(above, func(id ids.Post) bool { return !slices.Contains(timeline.Log.IDs(), id) }) {
+		t.Errorf("%d posts are above the floor and the log has %d; want about 800, all present", len(above), len(timeline.Log.IDs()))
 	}
 }
 

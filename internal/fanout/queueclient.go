@@ -1,0 +1,130 @@
+package fanout
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/fanline/fanline/internal/batch"
+	"github.com/fanline/fanline/internal/wake"
+)
+
+// sharingClient lets asynq's concurrent scripts, one for each enqueue or acknowledgement, share a round trip.
+type sharingClient struct {
+	redis.UniversalClient
+	scripts batch.Batcher[scriptCall, *redis.Cmd]
+}
+
+type scriptCall struct {
+	sha  string
+	keys []string
+	args []any
+}
+
+func newSharingClient(rdb redis.UniversalClient) *sharingClient {
+	c := &sharingClient{UniversalClient: rdb}
+	c.scripts = batch.Batcher[scriptCall, *redis.Cmd]{Timeout: passTimeout, Max: 64, Run: func(ctx context.Context, calls []scriptCall) ([]*redis.Cmd, error) {
+		return send(ctx, rdb.Pipeline(), calls), nil
+	}}
+	return c
+}
+
+func (c *sharingClient) EvalSha(ctx context.Context, sha string, keys []string, args ...any) *redis.Cmd {
+	cmd, err := c.scripts.Do(ctx, scriptCall{sha, keys, args})
+	if err != nil {
+		return redis.NewCmdResult(nil, err)
+	}
+	return cmd
+}
+
+func send(ctx context.Context, pipe redis.Pipeliner, calls []scriptCall) []*redis.Cmd {
+	cmds := make([]*redis.Cmd, len(calls))
+	for i, call := range calls {
+		cmds[i] = pipe.EvalSha(ctx, call.sha, call.keys, call.args...)
+	}
+	_, _ = pipe.Exec(ctx) // each command has its own error
+	return cmds
+}
+
+const backoff = 200 * time.Millisecond
+
+// takingClient answers asynq's dequeue by waiting for tasks and taking several at once. Left to
+// itself asynq polls, takes one task a round trip, and spins when Redis fails.
+type takingClient struct {
+	*sharingClient
+	pending string // the key of the queue's list, which only the dequeue script takes first
+	most    int    // tasks taken at once
+	running context.Context
+	// emptied is closed once running has ended and asynq has been handed every task taken.
+	emptied      chan struct{}
+	closeEmptied func()
+
+	// asynq dequeues from one goroutine.
+	taken   []*redis.Cmd
+	waiting int // tasks left in the queue at the last look
+}
+
+func newTakingClient(running context.Context, rdb redis.UniversalClient, queue Queue, slots int) *takingClient {
+	emptied := make(chan struct{})
+	return &takingClient{
+		sharingClient: newSharingClient(rdb), pending: fmt.Sprintf("asynq:{%s}:pending", queue), most: min(32, slots/4),
+		running: running, emptied: emptied, closeEmptied: sync.OnceFunc(func() { close(emptied) }),
+	}
+}
+
+func (c *takingClient) EvalSha(ctx context.Context, sha string, keys []string, args ...any) *redis.Cmd {
+	if len(keys) != 4 || keys[0] != c.pending {
+		return c.sharingClient.EvalSha(ctx, sha, keys, args...)
+	}
+	if len(c.taken) == 0 {
+		if err := c.take(ctx, scriptCall{sha, keys, args}); len(c.taken) == 0 {
+			return redis.NewCmdResult(nil, err)
+		}
+	}
+	next := c.taken[0]
+	c.taken = c.taken[1:]
+	return next
+}
+
+// take fills taken, or returns why not.
+func (c *takingClient) take(ctx context.Context, dequeue scriptCall) (err error) {
+	if c.waiting == 0 {
+		c.awaitTask(ctx)
+	}
+	if c.running.Err() != nil {
+		c.closeEmptied()
+		return redis.Nil
+	}
+	pipe := c.Pipeline()
+	length, paused := pipe.LLen(ctx, c.pending), pipe.Exists(ctx, dequeue.keys[1])
+	for _, cmd := range send(ctx, pipe, slices.Repeat([]scriptCall{dequeue}, max(1, min(c.waiting, c.most)))) {
+		if err = cmd.Err(); err == nil {
+			c.taken = append(c.taken, cmd)
+		}
+	}
+	c.waiting = max(0, int(length.Val())-len(c.taken))
+	failing := err != nil && !errors.Is(err, redis.Nil) && !redis.HasErrorPrefix(err, "NOSCRIPT")
+	if len(c.taken) == 0 && (failing || paused.Val() > 0) {
+		wake.Sleep(c.running, backoff, nil)
+	}
+	return err
+}
+
+// awaitTask blocks until the queue holds a task, or for a second. Moving the list's last task onto
+// its own end changes nothing.
+func (c *takingClient) awaitTask(ctx context.Context) {
+	const deadLink = 2 * time.Second // the client would wait 11 s
+	answered := wake.New()
+	go func() {
+		defer answered.Send()
+		ctx, cancel := context.WithTimeout(ctx, deadLink)
+		defer cancel()
+		c.BLMove(ctx, c.pending, c.pending, "RIGHT", "RIGHT", time.Second) // the dequeue meets any failure
+	}()
+	wake.Sleep(c.running, deadLink, answered)
+}
