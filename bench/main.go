@@ -80,7 +80,7 @@ func command() *cobra.Command {
 	f.IntVar(&o.followers, "followers", 1_000_000, "active followers in the celebrity scenario")
 	f.StringVar(&o.edges, "edges", "", "`file` of integer \"follower author\" lines, plain or .gz, for the graph scenarios")
 	f.StringVar(&o.trace, "trace", "", "`file` of integer \"sender recipient time\" lines, plain or .gz, for the trace scenario")
-	f.IntVar(&o.rate, "rate", 2000, "requests a second in the mixes")
+	f.IntVar(&o.rate, "rate", 0, "requests a second in the mixes (default: full load)")
 	f.DurationVar(&o.settle, "settle", 24*time.Second, "untimed load that Fanline gets before a mix is timed")
 	f.StringVar(&o.bin, "bin", "", "`directory` of Fanline's binaries (default: build them)")
 	f.StringArrayVar(&o.settings, "set", nil, "a further `FANLINE_NAME=value` for Fanline; repeatable")
@@ -96,8 +96,8 @@ func (o options) validate() error {
 			return fmt.Errorf("no system %q: choose from %s", name, strings.Join(systemNames(), ", "))
 		}
 	}
-	if min(o.connections, o.rounds, o.follows, o.followers, o.rate) < 1 || o.scale <= 0 {
-		return errors.New("--connections, --rounds, --scale, --follows, --followers and --rate must be positive")
+	if min(o.connections, o.rounds, o.follows, o.followers) < 1 || o.scale <= 0 || o.rate < 0 {
+		return errors.New("--connections, --rounds, --scale, --follows and --followers must be positive, and --rate not negative")
 	}
 	if min(o.readers, o.users, o.cap) < 2*pageSize {
 		return fmt.Errorf("--readers, --users and --cap must be at least %d", 2*pageSize)

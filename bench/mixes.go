@@ -1,15 +1,13 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"math/rand/v2"
 	"time"
 
 	"github.com/fanline/fanline/internal/synth"
 )
-
-// mixDuration is the length of a round of a mix, at scale 1.
-const mixDuration = 2 * time.Second
 
 // request is a post or a read, due at a fraction of the round's length.
 type request struct {
@@ -57,7 +55,8 @@ func replay(ctx context.Context, t *trial) error {
 	return t.play(ctx, requests)
 }
 
-func (t *trial) mixSize() int { return t.scaled(t.rate * int(mixDuration.Seconds())) }
+// mixSize is about two seconds' requests.
+func (t *trial) mixSize() int { return t.share(cmp.Or(2*t.rate, 16_000)) }
 
 // frequentEvery is how often a request gives way to a read by the first reader,
 // so that every mix has a frequent reader to time. It is odd so that in a trace
@@ -67,7 +66,10 @@ const frequentEvery = 11
 // play sends each request when it is due, or as soon after as a connection is
 // free, and measures CPU until the posts are delivered.
 func (t *trial) play(ctx context.Context, requests []request) error {
-	length := float64(len(requests)) / float64(t.rate) * float64(time.Second)
+	var length float64
+	if t.rate > 0 {
+		length = float64(len(requests)) / float64(t.rate) * float64(time.Second)
+	}
 	times := make([]time.Duration, (len(requests)+frequentEvery-1)/frequentEvery)
 	seconds, err := t.timed(func() (int, error) {
 		began := time.Now()
@@ -93,6 +95,6 @@ func (t *trial) play(ctx context.Context, requests []request) error {
 	}
 	t.record(totalCPU, t.sample.systemCPU())
 	t.record(frequentP99, percentile(times, 99))
-	t.record(drainTime, seconds)
+	t.record(requestRate, float64(len(requests))/seconds)
 	return nil
 }

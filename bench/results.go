@@ -16,6 +16,7 @@ var (
 	deliveryRate  = metric{"deliveries/s", false}
 	postRate      = metric{"posts/s", false}
 	pageRate      = metric{"pages/s", false}
+	requestRate   = metric{"requests/s", false}
 	probes        = metric{"posts timed", false}
 	drainTime     = metric{"seconds", true}
 	timelineBytes = metric{"bytes per timeline", true}

@@ -121,7 +121,7 @@ func (b *bench) deploy(ctx context.Context, s scenario) (err error) {
 // giving Fanline the time to learn a mix's rates.
 func (b *bench) warmUp(ctx context.Context, s scenario, d *deployment) error {
 	if _, ok := d.system.(*fanline); ok && s.settles {
-		for round := -int(b.settle / mixDuration); round < 0; round++ {
+		for round, began := -1, time.Now(); time.Since(began) < b.settle; round-- {
 			if err := s.run(ctx, b.trial(d, round-1, 1)); err != nil {
 				return d.explain(err)
 			}

@@ -31,7 +31,7 @@ type trial struct {
 // scaled returns n times --scale, and at least 1.
 func (t *trial) scaled(n int) int { return max(1, int(math.Round(float64(n)*t.scale))) }
 
-// share is scaled for work that is reported as a rate of deliveries. The sorted
+// share is scaled for work that is reported as a rate. The sorted
 // set does a fifth of it, to take about as long as the others.
 func (t *trial) share(n int) int {
 	if t.name == zset {

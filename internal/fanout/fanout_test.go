@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -203,9 +204,15 @@ func TestRedriveQueuesOnlyWhatWasLost(t *testing.T) {
 	m.expect("pending", int(m.backlog().PendingPosts), 0)
 }
 
-func TestATraceRunsFromThePostToTheAppend(t *testing.T) {
+// A process can install a tracer provider only once.
+var recordedSpans = sync.OnceValue(func() *tracetest.SpanRecorder {
 	spans := tracetest.NewSpanRecorder()
 	otel.SetTracerProvider(sdk.NewTracerProvider(sdk.WithSpanProcessor(spans)))
+	return spans
+})
+
+func TestATraceRunsFromThePostToTheAppend(t *testing.T) {
+	spans := recordedSpans()
 	p := rig.New(t).Start(rig.All)
 	p.Follow("bo", "ana")
 	p.Home("bo")

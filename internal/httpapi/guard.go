@@ -5,16 +5,16 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net/http"
-	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/trace"
 	"go.uber.org/zap"
 
-	"github.com/fanline/fanline/internal/auth"
 	"github.com/fanline/fanline/internal/ids"
 	"github.com/fanline/fanline/internal/tracing"
 )
@@ -44,6 +44,7 @@ func (s *server) HandleFunc(pattern string, handle func(http.ResponseWriter, *ht
 		return
 	}
 	s.Metrics.Requests.WithLabelValues(pattern, "503")
+	countOK := sync.OnceValue(func() prometheus.Counter { return s.Metrics.Requests.WithLabelValues(pattern, "200") })
 	s.ServeMux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
 		id := r.Header.Get("X-Request-Id")
 		if id == "" || ids.CheckName("", id) != nil {
@@ -56,8 +57,14 @@ func (s *server) HandleFunc(pattern string, handle func(http.ResponseWriter, *ht
 		recorder := &statusRecorder{ResponseWriter: w, status: http.StatusOK}
 		s.guard(ctx, recorder, r, handle)
 
-		span.SetAttributes(attribute.Int("http.response.status_code", recorder.status))
-		s.Metrics.Requests.WithLabelValues(pattern, strconv.Itoa(recorder.status)).Inc()
+		if span.IsRecording() {
+			span.SetAttributes(attribute.Int("http.response.status_code", recorder.status))
+		}
+		if recorder.status == http.StatusOK {
+			countOK().Inc()
+		} else {
+			s.Metrics.Requests.WithLabelValues(pattern, strconv.Itoa(recorder.status)).Inc()
+		}
 		if entry := s.Log.Check(zap.DebugLevel, "request"); entry != nil {
 			entry.Write(zap.String("request_id", id), zap.String("route", pattern), zap.Int("status", recorder.status))
 		}
@@ -119,47 +126,6 @@ func (s *server) guard(ctx context.Context, w http.ResponseWriter, r *http.Reque
 		r.Header["Content-Type"] = jsonContentType // the only format, whatever curl -d claims
 	}
 	handle(w, r.WithContext(ctx))
-}
-
-// authorise admits an API key anywhere, and a token on its user's home routes until it expires.
-func (s *server) authorise(w http.ResponseWriter, r *http.Request) (expires time.Time, ok bool) {
-	scheme, credential, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	if !strings.EqualFold(scheme, "Bearer") {
-		credential = ""
-	}
-	if s.keys.Has(credential) {
-		return time.Time{}, true
-	}
-	if credential == "" && strings.HasSuffix(r.Pattern, streamPath) { // EventSource cannot set headers
-		credential = r.URL.Query().Get("access_token")
-	}
-	token, err := auth.ParseToken(credential, s.Config.TokenSecrets)
-	if err != nil {
-		w.Header().Set("WWW-Authenticate", "Bearer")
-		writeProblem(w, http.StatusUnauthorized, "send Authorization: Bearer with an API key or an unexpired user token")
-		return time.Time{}, false
-	}
-	if !strings.Contains(r.Pattern, homePath) || r.PathValue("user") != token.User {
-		writeProblem(w, http.StatusForbidden, "a user token opens only that user's home routes")
-		return time.Time{}, false
-	}
-	return token.Expires, true
-}
-
-// allowOrigin opens the home routes, the only ones a token can use, to the configured origins.
-func (s *server) allowOrigin(w http.ResponseWriter, r *http.Request, pattern string) bool {
-	origins := s.Config.CORSOrigins
-	if len(origins) == 0 || !strings.Contains(pattern, homePath) {
-		return false
-	}
-	w.Header().Set("Vary", "Origin")
-	origin := r.Header.Get("Origin")
-	if origin == "" || !slices.Contains(origins, origin) && !slices.Contains(origins, "*") {
-		return false
-	}
-	w.Header().Set("Access-Control-Allow-Origin", origin)
-	w.Header().Set("Access-Control-Expose-Headers", "Retry-After")
-	return true
 }
 
 type statusRecorder struct {

@@ -84,9 +84,8 @@ func (s *server) home(ctx context.Context, in *struct {
 		}
 		b = append(append(append(b, `,"sync_cursor":"`...), page.Sync...), `"}`...)
 		*buffer = b
-		hc.SetHeader("Content-Type", "application/json")
-		hc.SetHeader("Content-Length", strconv.Itoa(len(*buffer)))
 		_, w := humago.Unwrap(hc)
+		w.Header()["Content-Type"], w.Header()["Content-Length"] = jsonContentType, []string{strconv.Itoa(len(b))}
 		writeAtOnce(ctx, w, *buffer)
 	}}, err
 }

@@ -13,6 +13,8 @@ import (
 // Header is the W3C header that holds a parent.
 const Header = "traceparent"
 
+var tracer = otel.Tracer("fanline")
+
 // Parent returns the sampled span in ctx in a form that can be stored, or "".
 func Parent(ctx context.Context) string {
 	if !trace.SpanFromContext(ctx).IsRecording() {
@@ -28,5 +30,5 @@ func Start(ctx context.Context, name, parent string, kind trace.SpanKind) (conte
 	if parent != "" {
 		ctx = propagation.TraceContext{}.Extract(ctx, propagation.MapCarrier{Header: parent})
 	}
-	return otel.Tracer("fanline").Start(ctx, name, trace.WithSpanKind(kind))
+	return tracer.Start(ctx, name, trace.WithSpanKind(kind))
 }
