@@ -126,6 +126,9 @@ func (b *bench) warmUp(ctx context.Context, s scenario, d *deployment) error {
 				return d.explain(err)
 			}
 		}
+		if err := d.host.tidy(ctx); err != nil { // as autovacuum would have, had the learning taken its real time
+			return d.explain(err)
+		}
 	}
 	return d.explain(s.run(ctx, b.trial(d, -1, b.scale/5)))
 }

@@ -5,15 +5,11 @@
 // choice costs time and never a post.
 package adaptive
 
-// Costs in microseconds of CPU, over all components. Only their ratios matter.
+import "github.com/fanline/fanline/internal/cost"
+
 const (
-	PushCost  = 2.0  // one post to one follower
-	MergeCost = 0.15 // one recent set merged into one read
-	LoadCost  = 25.0 // bringing that set from Postgres, which the author's followers share
-	// A flip rewrites the edge, and makes the reader's next read a rebuild.
-	edgeFlipCost, rebuildCost = 25.0, 1500.0
-	// reviewCost is looking at one edge.
-	reviewCost = 2.0
+	// flipCost is rewriting one edge, and reviewCost looking at one, on the scale of package cost.
+	flipCost, reviewCost = 15.0, 2.0
 	// deadBand is how many times dearer the present way must be, so that close calls stay put.
 	deadBand = 2
 )
@@ -22,19 +18,20 @@ const (
 type Edge struct {
 	Pushed       bool
 	Reads, Posts float64
-	Followers    int64
+	Followers    int64   // of the author, who share the cost of a post's job
+	MergeCost    float64 // of the author's recent set, for each read
 }
 
 // Gain is what the other way would have saved over the counted past, less the cost of flipping.
 // It is 0 where the edge should stay as it is.
 func (e Edge) Gain() float64 {
-	present := e.Posts * PushCost
-	other := (e.Reads + 1) * (MergeCost + LoadCost/float64(max(e.Followers, 1))) // an active reader will be back
+	present := e.Posts * (cost.Push + cost.Job/float64(max(e.Followers, 1)))
+	other := (e.Reads + 1) * e.MergeCost // an active reader will be back
 	if !e.Pushed {
 		present, other = other, present
 	}
-	if present <= deadBand*other+edgeFlipCost {
+	if present <= deadBand*other+flipCost {
 		return 0
 	}
-	return present - other - edgeFlipCost
+	return present - other - flipCost
 }

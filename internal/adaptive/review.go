@@ -9,6 +9,7 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/fanline/fanline/internal/config"
+	"github.com/fanline/fanline/internal/cost"
 	"github.com/fanline/fanline/internal/graph"
 	"github.com/fanline/fanline/internal/ids"
 	"github.com/fanline/fanline/internal/metrics"
@@ -38,6 +39,8 @@ type author struct {
 	ID        ids.User
 	Posts     float64
 	Followers int64
+	Follows   int64   // in the whole graph
+	MergeCost float64 `db:"-"`
 }
 
 // Review takes the next batch of readers, and reports whether it saved more than it cost. Going on
@@ -83,15 +86,15 @@ func choose(r reader, authors map[ids.User]author) (flips []graph.Flip, gain flo
 	for pushed, packed := range map[bool][]byte{true: r.Pushed, false: r.Pulled} {
 		for _, id := range ids.Unpack[ids.User](packed) {
 			a, found := authors[id]
-			if g := (Edge{Pushed: pushed, Reads: r.Reads, Posts: a.Posts, Followers: a.Followers}).Gain(); found && g > 0 {
+			if g := (Edge{Pushed: pushed, Reads: r.Reads, Posts: a.Posts, Followers: a.Followers, MergeCost: a.MergeCost}).Gain(); found && g > 0 {
 				flips, gain = append(flips, graph.Flip{Follower: r.ID, Author: id, Push: !pushed}), gain+g
 			}
 		}
 	}
-	if gain <= rebuildCost {
+	if gain <= cost.Rebuild {
 		return nil, 0
 	}
-	return flips, gain - rebuildCost
+	return flips, gain - cost.Rebuild
 }
 
 // nextReaders moves the round on, passing over those who are inactive or still in their dwell time.
@@ -129,7 +132,8 @@ func (rv *Reviewer) authorsOf(ctx context.Context, readers []reader) (map[ids.Us
 	}
 	found, err := pg.Query[author](ctx, rv.DB, `
 		SELECT id, coalesce((SELECT posts * `+decay+` FROM rates r WHERE user_id = id), 0),
-			(SELECT coalesce(sum(followers), 0) FROM follower_counts WHERE author = id)
+			(SELECT coalesce(sum(followers), 0) FROM follower_counts WHERE author = id),
+			(SELECT greatest(reltuples::bigint, pg_stat_get_live_tuples(oid)) FROM pg_class WHERE oid = 'follows'::regclass)
 		FROM unnest($1::bigint[]) id WHERE NOT EXISTS (SELECT FROM tiers WHERE author = id AND pulled)`,
 		ids.Ints(slices.Sorted(maps.Keys(authors))))
 	if err != nil {
@@ -137,6 +141,7 @@ func (rv *Reviewer) authorsOf(ctx context.Context, readers []reader) (map[ids.Us
 	}
 	clear(authors)
 	for _, a := range found {
+		a.MergeCost = cost.Merge(a.Followers, a.Follows, rv.Config)
 		authors[a.ID] = a
 	}
 	return authors, nil

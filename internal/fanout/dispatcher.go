@@ -21,9 +21,8 @@ import (
 )
 
 const (
-	// Passes start this far apart at least, so that under load each takes many posts. While nothing
-	// can be sent the gap grows to the longest, which must stay under half of budgetWindow.
-	shortestGap, longestGap = 10 * time.Millisecond, 40 * time.Millisecond
+	// Passes start this far apart. The longest gap must stay under half of budgetWindow.
+	shortestGap, gapPerJob, longestGap = 10 * time.Millisecond, 2 * time.Millisecond, 40 * time.Millisecond
 	// idlePause is how soon work left by another process is noticed.
 	idlePause   = time.Second
 	passTimeout = 5 * time.Second
@@ -72,10 +71,7 @@ func (d *Dispatcher) Run(ctx context.Context) {
 	for gap := shortestGap; ctx.Err() == nil; {
 		start := time.Now()
 		pass, err := d.Dispatch(context.WithoutCancel(ctx)) // stopping halfway would strand chunks
-		if gap = min(2*gap, longestGap); pass.Jobs > 0 || !pass.Waiting {
-			gap = shortestGap
-		}
-		if err != nil {
+		if gap = pass.nextGap(gap); err != nil {
 			d.log.Warn("dispatch failed", zap.Error(err))
 			gap, start = idlePause, time.Now()
 		}
@@ -90,6 +86,17 @@ func (d *Dispatcher) Run(ctx context.Context) {
 type Pass struct {
 	Jobs    int
 	Waiting bool // the outbox may hold more
+}
+
+// nextGap follows the load: posts that come fast share fewer passes, and work left over goes at once.
+func (p Pass) nextGap(last time.Duration) time.Duration {
+	switch {
+	case !p.Waiting:
+		return min(shortestGap+time.Duration(p.Jobs)*gapPerJob, longestGap)
+	case p.Jobs == 0: // throttled, or the queue is full
+		return min(2*last, longestGap)
+	}
+	return shortestGap
 }
 
 // Dispatch queues what the authors' rates and the queue's depth allow now. It must not be called

@@ -124,40 +124,17 @@ func (s *server) publish(ctx context.Context, posts ...newPost) (status int, ite
 			return 0, nil, fault.At(i, err)
 		}
 	}
-	receipts, err := s.Posts.Publish(ctx, drafts...)
-	if err != nil {
-		return 0, nil, err
-	}
-	status, items = http.StatusOK, make([]item, len(posts))
-	var stored []ids.Post // those whose draft does not say it all
-	for i, receipt := range receipts {
+	receipts, stored, err := s.Feed.Publish(ctx, drafts)
+	status = http.StatusOK
+	for _, receipt := range receipts {
 		if receipt.Created {
 			status = http.StatusCreated
 			s.Published(receipt)
 			s.Metrics.Posts.Inc()
 			s.logFor(ctx).Debug("published", zap.Stringer("post_id", receipt.ID))
 		}
-		if !receipt.Created || drafts[i].RepostOf != 0 {
-			stored = append(stored, receipt.ID)
-		}
-		made, err := drafts[i].Item(receipt)
-		if err != nil {
-			return 0, nil, err
-		}
-		items[i] = item(made)
 	}
-	if len(stored) > 0 {
-		loaded, err := s.Feed.Posts(ctx, "", stored...)
-		if err != nil {
-			return 0, nil, err
-		}
-		for i := range items { // one that has just gone keeps the draft's form
-			if len(loaded) > 0 && loaded[0].ID == items[i].ID && (!receipts[i].Created || drafts[i].RepostOf != 0) {
-				items[i], loaded = item(loaded[0]), loaded[1:]
-			}
-		}
-	}
-	return status, items, nil
+	return status, itemsOf(stored), err
 }
 
 // ViewerQuery names whose mutes and blocks apply.

@@ -4,6 +4,9 @@ import (
 	"cmp"
 	"math"
 	"slices"
+
+	"github.com/fanline/fanline/internal/cost"
+	"github.com/fanline/fanline/internal/store"
 )
 
 const (
@@ -52,23 +55,23 @@ func (m *model) advise(rows []Row) Advice {
 		a.PushBelow = a.PullAbove / 5 * 4
 	}
 	mean, p99 := m.followees()
-	a.PlainPullCores = (m.Posts*postCost + m.Reads*(queryCost+mean*followeeCost)) / 1e6
-	slowest := queryCost + float64(p99)*followeeCost
+	a.PlainPullCores = (m.Posts*cost.Post + m.Reads*(cost.Query+mean*cost.Followee)) / 1e6
+	slowest := cost.Query + float64(p99)*cost.Followee
 	a.PlainPullP99MS, a.PlainPullWouldDo = slowest/1000, a.PlainPullCores <= plainPullCores && slowest <= plainPullMicros
 	return a
 }
 
 // strain ranks what a threshold gives up. Late posts are worse than recent sets that overflow
-// their quarter of an API process's cache.
+// an API process's cache.
 func (m *model) strain(r Row) int {
-	rate := 1e6 / pushCost
+	rate := 1e6 / cost.Push
 	if m.cfg.AuthorRate > 0 {
 		rate = min(rate, float64(m.cfg.AuthorRate))
 	}
 	switch {
 	case r.WorstWrites > rate*deliverySeconds:
 		return 2
-	case 8*r.PulledAuthors*m.cfg.AuthorRecentCap > m.cfg.CacheMB<<20/4:
+	case r.PulledAuthors > store.RecentSets(m.cfg):
 		return 1
 	}
 	return 0

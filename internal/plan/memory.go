@@ -4,6 +4,7 @@ import (
 	"math/bits"
 
 	"github.com/fanline/fanline/internal/config"
+	"github.com/fanline/fanline/internal/store"
 )
 
 // The layout of store.Timeline, which the package's tests hold against a real Redis.
@@ -18,7 +19,7 @@ const (
 // An append that overflows the allocation doubles it, until the log is half full and takes its
 // final size.
 func logBytes(cfg config.Config, built, pushed float64) int {
-	limit := logHeader + 8*(cfg.TimelineCap+cfg.TimelineCap/10)
+	limit := store.LogBytes(cfg)
 	length := func(entries float64) int { return logHeader + 8*int(min(entries+0.5, float64(limit))) }
 	if length(built+pushed) > limit/2 {
 		return keyBytes + allocation(limit)

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/fanline/fanline/internal/config"
+	"github.com/fanline/fanline/internal/cost"
 )
 
 // Load is the traffic to plan for.
@@ -151,9 +152,11 @@ func (m *model) thresholds() []int {
 func (m *model) predict(threshold int) Row {
 	row := Row{PullAbove: threshold}
 	var jobs float64
+	merge := make([]float64, len(m.users))
 	for i, u := range m.users {
 		if u.followers > threshold {
 			row.PulledAuthors++
+			merge[i] = cost.Merge(int64(u.followers), int64(len(m.follows)), m.cfg)
 			continue
 		}
 		audience := m.audience[i]
@@ -168,13 +171,13 @@ func (m *model) predict(threshold int) Row {
 	var memory, merging float64
 	follows := m.follows
 	for reader, chance := range m.reading {
-		var inflow, cost float64 // the share of all posts that is pushed here, and the merges of a read
+		var inflow, merges float64 // the share of all posts that is pushed here, and the merges of a read
 		lists, view, last, lastPulled := 1, viewHeader, 0, 0
 		for ; len(follows) > 0 && follows[0].reader() == reader; follows = follows[1:] {
 			author := follows[0].author()
 			view, last = view+gapBytes(author-last), author
-			if followers := m.users[author].followers; followers > threshold {
-				lists, cost = lists+1, cost+mergeCost+loadCost/float64(followers)
+			if m.users[author].followers > threshold {
+				lists, merges = lists+1, merges+merge[author]
 				view, lastPulled = view+gapBytes(author-lastPulled), author
 			} else {
 				inflow += m.posting[author]
@@ -184,11 +187,11 @@ func (m *model) predict(threshold int) Row {
 			row.WorstLists = max(row.WorstLists, lists)
 		}
 		row.MeanLists += chance / m.readers * float64(lists)
-		merging += chance / m.readers * cost
+		merging += chance / m.readers * merges
 		memory += chance * float64(logBytes(m.cfg, inflow*built, inflow*pushed)+keyBytes+allocation(view))
 	}
 	row.RedisBytes = int64(memory)
-	row.deliveryCores = m.Posts * (row.MeanWrites*pushCost + jobs*jobCost) / 1e6
-	row.Cores = row.deliveryCores + (m.Posts*postCost+m.Reads*(pageCost+merging))/1e6
+	row.deliveryCores = m.Posts * (row.MeanWrites*cost.Push + jobs*cost.Job) / 1e6
+	row.Cores = row.deliveryCores + (m.Posts*cost.Post+m.Reads*(cost.Page+merging))/1e6
 	return row
 }

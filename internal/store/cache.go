@@ -10,6 +10,7 @@ import (
 
 	"github.com/maypok86/otter/v2"
 
+	"github.com/fanline/fanline/internal/config"
 	"github.com/fanline/fanline/internal/ids"
 	"github.com/fanline/fanline/internal/metrics"
 	"github.com/fanline/fanline/internal/pg"
@@ -25,6 +26,7 @@ type Cache struct {
 	recents *otter.Cache[ids.User, *recentSet]
 
 	mu          sync.RWMutex
+	newest      ids.Post           // no change to a later post has been applied
 	pulledUntil map[ids.User]int64 // the change that demoted each author, or stillPulled
 	erased      map[ids.User]bool  // since this Cache was made; earlier erasures show in what it loads
 
@@ -44,7 +46,12 @@ type change struct {
 	Subject int64
 }
 
-func newCache(ctx context.Context, db *Posts, m *metrics.Set) (*Cache, error) {
+// RecentSets is how many authors' recent sets a process keeps.
+func RecentSets(cfg config.Config) int {
+	return cfg.CacheMB<<20/16*5/(8*cfg.AuthorRecentCap+entryBytes) + 1
+}
+
+func newCache(ctx context.Context, db *Posts, newest ids.Post, m *metrics.Set) (*Cache, error) {
 	budget := db.cfg.CacheMB << 20
 	c := &Cache{
 		db: db,
@@ -58,9 +65,7 @@ func newCache(ctx context.Context, db *Posts, m *metrics.Set) (*Cache, error) {
 			Weigher:       func(_ ids.Post, e []Entry) uint32 { return uint32(16*len(e) + entryBytes) },
 			Logger:        &otter.NoopLogger{},
 		}),
-		recents: otter.Must(&otter.Options[ids.User, *recentSet]{
-			MaximumSize: budget/16*5/(8*db.cfg.AuthorRecentCap+entryBytes) + 1,
-		}),
+		recents:      otter.Must(&otter.Options[ids.User, *recentSet]{MaximumSize: RecentSets(db.cfg)}),
 		pulledUntil:  map[ids.User]int64{},
 		erased:       map[ids.User]bool{},
 		countPosts:   m.Lookups("post"),
@@ -70,27 +75,39 @@ func newCache(ctx context.Context, db *Posts, m *metrics.Set) (*Cache, error) {
 	if err != nil {
 		return nil, fmt.Errorf("load tiers: %w", err)
 	}
-	for _, move := range tiers {
-		c.apply(move)
-	}
+	c.apply(newest, tiers)
 	return c, nil
 }
 
-func (c *Cache) apply(ch change) {
+// apply takes in the changes made up to the time when newest was the newest post.
+func (c *Cache) apply(newest ids.Post, changes []change) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	switch user := ids.User(ch.Subject); ch.Kind {
-	case "post":
-		c.posts.Invalidate(ids.Post(ch.Subject))
-		c.reposts.Invalidate(ids.Post(ch.Subject))
-	case "history":
-		c.recents.Invalidate(user)
-	case "erase":
-		c.erased[user] = true
-	case "pull":
-		c.pulledUntil[user] = stillPulled
-	case "push":
-		c.pulledUntil[user] = ch.Seq
+	c.newest = newest
+	for _, ch := range changes {
+		switch user := ids.User(ch.Subject); ch.Kind {
+		case "post":
+			c.posts.Invalidate(ids.Post(ch.Subject))
+			c.reposts.Invalidate(ids.Post(ch.Subject))
+		case "history":
+			c.recents.Invalidate(user)
+		case "erase":
+			c.erased[user] = true
+		case "pull":
+			c.pulledUntil[user] = stillPulled
+		case "push":
+			c.pulledUntil[user] = ch.Seq
+		}
+	}
+}
+
+// Offer saves the load of a post that this process has just stored. It is declined if the Mirror
+// has got that far, for then an edit or a delete may have gone by too.
+func (c *Cache) Offer(post *Post) {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	if post.ID > c.newest {
+		c.posts.SetIfAbsent(post.ID, post)
 	}
 }
 

@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -26,6 +27,7 @@ type Mirror struct {
 	posts   *Posts
 	metrics *metrics.Set
 	lookups batch.Batcher[string, Voucher]
+	cache   atomic.Pointer[Cache]
 	// The rest is touched only by vouch, which never runs twice at once.
 	head  Head
 	quiet bool // last time nothing was new or pending, so the cheaper query may do
@@ -65,6 +67,9 @@ func NewMirror(posts *Posts, m *metrics.Set) *Mirror {
 	mirror.lookups = batch.Batcher[string, Voucher]{Run: mirror.vouch, Timeout: 2 * time.Second, Max: 500}
 	return mirror
 }
+
+// Cache returns the present Cache, which nothing vouches for, or nil before the first Vouch.
+func (m *Mirror) Cache() *Cache { return m.cache.Load() }
 
 // Vouch brings the mirror up to date and looks up a user, who may be "" for nobody.
 // Concurrent calls share one round trip.
@@ -177,8 +182,8 @@ func (m *Mirror) advance(ctx context.Context, next Head, tail []int64) (err erro
 	var fresh []Entry
 	if whole && int64(len(changes)) == behind && !m.head.bloated() {
 		next.Cache = m.head.Cache
-		for _, c := range changes {
-			next.apply(c)
+		if behind > 0 || len(tail) > 0 {
+			next.apply(next.Newest, changes)
 		}
 		fresh = make([]Entry, 0, len(tail)/3)
 		for ; len(tail) > 0; tail = tail[3:] {
@@ -186,13 +191,14 @@ func (m *Mirror) advance(ctx context.Context, next Head, tail []int64) (err erro
 			next.add(entry, ids.Post(tail[2]))
 			fresh = append(fresh, entry)
 		}
-	} else if next.Cache, err = newCache(ctx, m.posts, m.metrics); err != nil {
+	} else if next.Cache, err = newCache(ctx, m.posts, next.Newest, m.metrics); err != nil {
 		return err
 	}
 	if m.OnPosts != nil {
 		m.OnPosts(fresh)
 	}
 	m.head = next
+	m.cache.Store(next.Cache)
 	return nil
 }
 

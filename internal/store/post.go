@@ -54,9 +54,10 @@ func (it Item) AppendJSON(dst []byte) []byte {
 	return dst
 }
 
-// Item renders a draft that was just stored and is not a repost, without reading it back.
+// Item renders a draft that was just stored and is not a repost, without reading it back. It lacks
+// the numbers of the actor and of the author replied to.
 func (d *Draft) Item(r Receipt) (Item, error) {
-	post := &Post{ID: r.ID}
+	post := &Post{ID: r.ID, Author: r.Author}
 	return Item{Post: post}, post.render(Document{
 		ID: r.ID, Author: d.Author, Body: d.Body, Data: d.Data, ExternalID: d.ExternalID,
 		CreatedAt: r.CreatedAt, Actor: d.Actor, ReplyTo: d.ReplyTo, Score: d.Score,
@@ -64,6 +65,9 @@ func (d *Draft) Item(r Receipt) (Item, error) {
 }
 
 func (p *Post) render(doc Document) (err error) {
+	if doc.Score != nil {
+		p.Score = *doc.Score
+	}
 	doc.CreatedAt = doc.CreatedAt.UTC()
 	if doc.EditedAt != nil {
 		*doc.EditedAt = doc.EditedAt.UTC()
@@ -91,9 +95,6 @@ func (p *Posts) load(ctx context.Context, wanted []ids.Post) (map[ids.Post]*Post
 			return post, err
 		}
 		doc.ID, doc.RepostOf = post.ID, post.RepostOf
-		if doc.Score != nil {
-			post.Score = *doc.Score
-		}
 		return post, post.render(doc)
 	})
 	if err != nil {

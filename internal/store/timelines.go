@@ -131,10 +131,11 @@ local function compact(key, size)
 end
 `
 
-func (t *Timelines) logArgs() []any {
-	keep := 8 * t.cfg.TimelineCap
-	return []any{keep, logHeader + keep + 8*(t.cfg.TimelineCap/4)}
-}
+// LogBytes is the length past which a log is trimmed to the cap. Trims are Redis's largest cost, and
+// at the default cap this is as seldom as an 8 KB allocation allows.
+func LogBytes(cfg config.Config) int { return logHeader + 8*(cfg.TimelineCap+cfg.TimelineCap/4) }
+
+func (t *Timelines) logArgs() []any { return []any{8 * t.cfg.TimelineCap, LogBytes(t.cfg)} }
 
 // fillScript puts built ids ahead of those pushed since the log was opened.
 //

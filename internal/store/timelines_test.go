@@ -31,8 +31,8 @@ func TestAGrowingLogStaysCompleteAboveItsFloorAndSmall(t *testing.T) {
 		id := 1<<61 + i ^ 5 // out of order, and too close together for a double
 		all = append(all, id)
 		push(t, sys, 1, id)
-		if size := sys.QueueRedis.MemoryUsage(t.Context(), "fl1:{1}t1").Val(); size == 0 || size > 7300 {
-			t.Fatalf("after %d posts the log takes %d bytes, want up to 7300", i+1, size)
+		if size := sys.QueueRedis.MemoryUsage(t.Context(), "fl1:{1}t1").Val(); size == 0 || size > 8300 {
+			t.Fatalf("after %d posts the log takes %d bytes, want up to 8300", i+1, size)
 		}
 	}
 	timeline, err := sys.Timelines.Get(t.Context(), 1)
