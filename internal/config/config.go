@@ -87,7 +87,7 @@ func (c *Config) Flags() *pflag.FlagSet {
 	f.DurationVar(&c.TierDwell, "tier-dwell", 10*time.Minute, "least time between an author's tier changes, or adaptive changes to a reader's follows")
 	f.DurationVar(&c.InactiveAfter, "inactive-after", 720*time.Hour, "readers away this long get no pushes")
 	f.DurationVar(&c.SchedulerInterval, "scheduler-interval", 5*time.Second, "time between the scheduler's passes")
-	f.BoolVar(&c.Adaptive, "adaptive", false, "choose push or pull for each follow from read and post rates")
+	f.BoolVar(&c.Adaptive, "adaptive", true, "choose push or pull for each follow from read and post rates")
 
 	f.StringVar(&c.LogLevel, "log-level", "info", "debug, info, warn or error")
 	f.BoolVar(&c.Pprof, "pprof", false, "serve /debug/pprof/ on the admin listener")

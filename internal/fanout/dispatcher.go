@@ -17,6 +17,7 @@ import (
 	"github.com/fanline/fanline/internal/graph"
 	"github.com/fanline/fanline/internal/ids"
 	"github.com/fanline/fanline/internal/metrics"
+	"github.com/fanline/fanline/internal/redisconn"
 	"github.com/fanline/fanline/internal/wake"
 )
 
@@ -48,7 +49,7 @@ func NewDispatcher(queue Queue, db *pgxpool.Pool, g *graph.Graph, rdb redis.Univ
 	m.Throttled.WithLabelValues(string(queue))
 	m.Redrives.WithLabelValues(string(queue))
 	return &Dispatcher{
-		queue: queue, db: db, graph: g, redis: rdb, client: asynq.NewClientFromRedisClient(newSharingClient(rdb)),
+		queue: queue, db: db, graph: g, redis: rdb, client: asynq.NewClientFromRedisClient(redisconn.Share(rdb)),
 		cfg: cfg, metrics: m, log: log.With(zap.String("queue", string(queue))), wake: wake.New(),
 	}
 }

@@ -91,7 +91,7 @@ func (r *reading) page(ctx context.Context, position []int64, limit int, show fi
 	for hidden := 0; hidden < maxHidden; {
 		// One extra shows whether there is a next page. The more are hidden, the more are asked for.
 		n := max(limit+1-len(items), min(hidden, 1000))
-		candidates, err := r.older(ctx, before, n)
+		candidates, err := r.between(ctx, 0, before, n)
 		if err != nil {
 			return nil, nil, err
 		}

@@ -3,6 +3,7 @@ package feed
 import (
 	"context"
 	"slices"
+	"sort"
 
 	"github.com/fanline/fanline/internal/ids"
 	"github.com/fanline/fanline/internal/store"
@@ -75,14 +76,32 @@ func (r *reading) useRuns(ctx context.Context, authors []ids.User, log store.Log
 	return err
 }
 
-// older returns the next n candidates below before, newest first, or all that are left.
-func (r *reading) older(ctx context.Context, before ids.Post, n int) ([]ids.Post, error) {
+// addUndelivered is addRuns for reads that may not lag. The mirror supplies the posts that are still
+// on their way or, if it has not kept them all, Postgres supplies everything.
+func (r *reading) addUndelivered(ctx context.Context) error {
+	if r.built == nil || r.UnsettledFloor > r.Settled {
+		r.floor = r.Newest
+		return nil
+	}
+	err := r.addRuns(ctx)
+	var run store.Run
+	for _, post := range r.Unsettled {
+		if ids.Has(r.sources, post.Author) {
+			run.IDs = append(run.IDs, post.ID)
+		}
+	}
+	r.runs = append(r.runs, run)
+	return err
+}
+
+// between returns the newest n candidates in (after, before), newest first, or all that there are.
+func (r *reading) between(ctx context.Context, after, before ids.Post, n int) ([]ids.Post, error) {
 	before = min(before, r.Newest+1)
-	candidates := r.newest(before, n)
-	if len(candidates) == n || r.floor == 0 {
+	candidates := r.newest(max(after, r.floor), before, n)
+	if len(candidates) == n {
 		return candidates, nil
 	}
-	deeper, err := r.pull(ctx, 0, min(before, r.floor+1), n-len(candidates))
+	deeper, err := r.pull(ctx, after, min(before, r.floor+1), n-len(candidates))
 	return append(candidates, deeper...), err
 }
 
@@ -97,41 +116,33 @@ func (r *reading) pull(ctx context.Context, after, before ids.Post, n int) (foun
 	return found, err
 }
 
-// newest returns the n highest distinct cached ids below before, highest first. Its sources are
-// nearly sorted, so almost every id is either appended or never seen.
-func (r *reading) newest(before ids.Post, n int) []ids.Post {
-	top := make([]ids.Post, 0, n+1)
-	r.scan(r.floor, before, func(id ids.Post) ids.Post {
-		at := len(top)
-		for at > 0 && top[at-1] < id {
-			at--
-		}
-		if at == 0 || top[at-1] != id {
+// newest returns the n highest distinct cached ids in (after, before), highest first. Read from
+// their ends the sources are nearly sorted, so almost every id is either appended or passed over.
+func (r *reading) newest(after, before ids.Post, n int) []ids.Post {
+	top := make([]ids.Post, 0, min(n+1, 64))
+	keep := func(id ids.Post) {
+		if len(top) == 0 || id < top[len(top)-1] {
+			top = append(top, id)
+		} else if at := sort.Search(len(top), func(i int) bool { return top[i] <= id }); top[at] != id {
 			top = slices.Insert(top, at, id)
 		}
-		if len(top) < n {
-			return r.floor
+		if len(top) >= n {
+			top, after = top[:n], top[n-1]
 		}
-		top = top[:n]
-		return top[n-1]
-	})
-	return top
-}
-
-// scan visits the cached ids in (after, before), each source from its end. A visit returns the new after.
-func (r *reading) scan(after, before ids.Post, visit func(ids.Post) ids.Post) {
+	}
 	for i := len(r.pushed)/8 - 1; i >= 0; i-- {
 		if id := ids.At[ids.Post](r.pushed, i); id > after && id < before {
-			after = visit(id)
+			keep(id)
 		}
 	}
 	for _, run := range r.runs {
 		for i := len(run.IDs) - 1; i >= 0 && run.IDs[i] > after; i-- {
 			if run.IDs[i] < before {
-				after = visit(run.IDs[i])
+				keep(run.IDs[i])
 			}
 		}
 	}
+	return top
 }
 
 func union(a, b []ids.User) []ids.User {

@@ -2,6 +2,7 @@ package feed
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -62,7 +63,9 @@ func (r *reading) timeline(ctx context.Context) (*store.Timeline, error) {
 	if !r.trustsRedis() {
 		return nil, nil
 	}
-	if err := r.once(ctx, fmt.Sprint("rebuild ", r.Reader.ID, r.Reader.Version, r.Epoch), r.rebuild)(); err != nil {
+	if err := r.once(ctx, fmt.Sprint("rebuild ", r.Reader.ID, r.Reader.Version, r.Epoch), r.rebuild)(); errors.Is(err, errLeftCold) {
+		r.log.Debug("reading from Postgres", zap.Error(err))
+	} else if err != nil {
 		return nil, err
 	}
 	// A shared rebuild may have begun before this read, so its own result could be too old.
@@ -83,13 +86,15 @@ func (r *reading) warmTimeline(ctx context.Context) *store.Timeline {
 	return t
 }
 
+// errLeftCold marks trouble with Redis, which a read can do without.
+var errLeftCold = errors.New("the timeline stays cold")
+
 // rebuild opens, queries and fills, in that order: a post is then either old enough for the query
-// or pushed after the opening. Trouble with Redis only leaves the timeline cold.
+// or pushed after the opening.
 func (r *reading) rebuild(ctx context.Context) error {
 	token, err := r.timelines.Open(ctx, r.Reader.ID)
 	if err != nil {
-		r.log.Debug("timeline left cold", zap.Error(err))
-		return nil
+		return fmt.Errorf("%w: %w", errLeftCold, err)
 	}
 	view, err := r.graph.View(ctx, r.Reader.ID)
 	if err != nil {
@@ -113,7 +118,7 @@ func (r *reading) rebuild(ctx context.Context) error {
 	t.Log.Packed = ids.Pack(nil, found...)
 	r.metrics.Rebuilds.Inc()
 	if err := r.timelines.Fill(ctx, r.Reader.ID, token, t); err != nil {
-		r.log.Debug("timeline left cold", zap.Error(err))
+		return fmt.Errorf("%w: %w", errLeftCold, err)
 	}
 	return nil
 }

@@ -3,7 +3,6 @@ package feed
 import (
 	"context"
 	"math"
-	"slices"
 
 	"github.com/fanline/fanline/internal/cursor"
 	"github.com/fanline/fanline/internal/ids"
@@ -12,7 +11,7 @@ import (
 // syncPoint is how much of their feed a client has seen.
 //
 // Posts are not delivered in order, so between settled and through the client saw only some.
-// seen is a checksum of those. If it matches what Postgres holds in that window, nothing was
+// seen is a checksum of those. If it matches all that the window holds, nothing was
 // late and the client goes on from through; if not, the window is sent again. A slow author
 // therefore costs repeats only to those who follow them.
 type syncPoint struct {
@@ -53,13 +52,7 @@ func (r *reading) sync(ctx context.Context) (p syncPoint, err error) {
 	if p.settled = max(r.Settled, r.floor); p.settled == p.through {
 		return p, nil
 	}
-	var window []ids.Post
-	r.scan(p.settled, p.through+1, func(id ids.Post) ids.Post {
-		window = append(window, id)
-		return p.settled
-	})
-	slices.Sort(window)
-	p.seen, err = r.shownSum(ctx, slices.Compact(window))
+	p.seen, err = r.shownSum(ctx, r.newest(p.settled, p.through+1, maxHidden))
 	return p, err
 }
 

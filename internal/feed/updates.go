@@ -59,17 +59,20 @@ func (s *Service) Updates(ctx context.Context, reader, since string, limit int) 
 	return u, nil
 }
 
-// unseen returns, oldest first, the candidates that a client at from may have missed. They come
-// from Postgres, so none waits on delivery. If there are too many, it returns only the newest.
+// unseen returns, oldest first, the candidates that a client at from may have missed. None
+// waits on delivery. If there are too many, it returns only the newest.
 func (r *reading) unseen(ctx context.Context, from syncPoint) (candidates []ids.Post, tooMany bool, err error) {
 	if from.through > r.Newest { // from before a restore
 		return nil, true, nil
 	}
-	if candidates, err = r.pull(ctx, from.through, r.Newest+1, maxBehind+1); err != nil {
+	if err := r.addUndelivered(ctx); err != nil {
+		return nil, false, err
+	}
+	if candidates, err = r.between(ctx, from.through, r.Newest+1, maxBehind+1); err != nil {
 		return nil, false, err
 	}
 	if tooMany = len(candidates) > maxBehind; !tooMany {
-		window, err := r.pull(ctx, from.settled, from.through+1, maxHidden+1)
+		window, err := r.between(ctx, from.settled, from.through+1, maxHidden+1)
 		if err != nil {
 			return nil, false, err
 		}

@@ -40,7 +40,10 @@ type Head struct {
 	Newest  ids.Post // every later post will have a higher id, unless it is backdated
 	Settled ids.Post // every post up to here is delivered
 	Change  int64    // the last entry in the log of changes
-	*Cache           // at least as new as the rest
+	// Unsettled is the posts after Settled, ascending. It lacks none above UnsettledFloor.
+	Unsettled      []Entry
+	UnsettledFloor ids.Post
+	*Cache         // at least as new as the rest
 }
 
 // Reader is what Postgres says of one user. The zero Reader is an unknown user.
@@ -191,8 +194,12 @@ func (m *Mirror) advance(ctx context.Context, next Head, tail []int64) (err erro
 			next.add(entry, ids.Post(tail[2]))
 			fresh = append(fresh, entry)
 		}
-	} else if next.Cache, err = newCache(ctx, m.posts, next.Newest, m.metrics); err != nil {
-		return err
+		next.keepUnsettled(append(m.head.Unsettled, fresh...), m.head.UnsettledFloor)
+	} else {
+		next.UnsettledFloor = next.Newest
+		if next.Cache, err = newCache(ctx, m.posts, next.Newest, m.metrics); err != nil {
+			return err
+		}
 	}
 	if m.OnPosts != nil {
 		m.OnPosts(fresh)
@@ -200,6 +207,14 @@ func (m *Mirror) advance(ctx context.Context, next Head, tail []int64) (err erro
 	m.head = next
 	m.cache.Store(next.Cache)
 	return nil
+}
+
+// keepUnsettled drops from the front only, since vouchers still hold the slice.
+func (h *Head) keepUnsettled(posts []Entry, floor ids.Post) {
+	for len(posts) > 0 && (posts[0].ID <= h.Settled || len(posts) > maxCatchUp) {
+		floor, posts = posts[0].ID, posts[1:]
+	}
+	h.Unsettled, h.UnsettledFloor = posts, floor
 }
 
 // PruneChanges forgets a batch of old changes and reports how many. A mirror that needed them

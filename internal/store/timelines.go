@@ -21,6 +21,7 @@ import (
 // Timelines keeps readers' timelines in Redis, where any of them may vanish at any time.
 type Timelines struct {
 	redis   redis.UniversalClient
+	scripts redis.Scripter
 	db      *pgxpool.Pool
 	cfg     config.Config
 	metrics *metrics.Set
@@ -36,6 +37,7 @@ func OpenTimelines(ctx context.Context, db *pgxpool.Pool, cfg config.Config, m *
 	if t.redis, err = redisconn.Open(ctx, cfg.RedisURL, t.onConnect); err != nil {
 		return nil, fmt.Errorf("FANLINE_REDIS_URL: %w", err)
 	}
+	t.scripts = redisconn.Share(t.redis)
 	return t, nil
 }
 
@@ -92,7 +94,7 @@ return token
 // Open starts an empty log for the reader, which collects pushes from now on. Whatever a query
 // made after this misses is therefore in the log by the time it is delivered.
 func (t *Timelines) Open(ctx context.Context, reader ids.User) (Token, error) {
-	token, err := openScript.Run(ctx, t.redis, []string{logKey(reader)}, rand.Uint32()).Text()
+	token, err := openScript.Run(ctx, t.scripts, []string{logKey(reader)}, rand.Uint32()).Text()
 	if err != nil {
 		return Token{}, fmt.Errorf("open timeline: %w", err)
 	}
@@ -154,14 +156,21 @@ redis.call('SET', KEYS[2], ARGV[5], 'PX', ARGV[6])
 return 1
 `)
 
-// Fill completes the timeline opened with token. It does nothing if that log has since been
-// evicted, trimmed or opened again, for then pushes may be missing from it.
+// ErrOvertaken is Fill's refusal of a log that has been evicted, trimmed or opened again since its
+// opening, for pushes may be missing from it.
+var ErrOvertaken = errors.New("the log changed while it was being built")
+
+// Fill completes the timeline opened with token.
 func (t *Timelines) Fill(ctx context.Context, reader ids.User, token Token, built *Timeline) error {
 	// The sweep drops the timelines of readers who lapse. Expiry is for those that it misses.
 	life := t.cfg.InactiveAfter + time.Minute
 	args := append(t.logArgs(), ids.Pack(token[:], ids.Post(0)), append(ids.Pack(token[:], built.Log.Floor), built.Log.Packed...),
 		built.encodeView(token), life.Milliseconds())
-	if err := fillScript.Run(ctx, t.redis, []string{logKey(reader), viewKey(reader)}, args...).Err(); err != nil {
+	filled, err := fillScript.Run(ctx, t.scripts, []string{logKey(reader), viewKey(reader)}, args...).Bool()
+	if err == nil && !filled {
+		err = ErrOvertaken
+	}
+	if err != nil {
 		return fmt.Errorf("fill timeline: %w", err)
 	}
 	return nil

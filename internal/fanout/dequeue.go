@@ -10,53 +10,16 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"github.com/fanline/fanline/internal/batch"
+	"github.com/fanline/fanline/internal/redisconn"
 	"github.com/fanline/fanline/internal/wake"
 )
-
-// sharingClient lets asynq's concurrent scripts, one for each enqueue or acknowledgement, share a round trip.
-type sharingClient struct {
-	redis.UniversalClient
-	scripts batch.Batcher[scriptCall, *redis.Cmd]
-}
-
-type scriptCall struct {
-	sha  string
-	keys []string
-	args []any
-}
-
-func newSharingClient(rdb redis.UniversalClient) *sharingClient {
-	c := &sharingClient{UniversalClient: rdb}
-	c.scripts = batch.Batcher[scriptCall, *redis.Cmd]{Timeout: passTimeout, Max: 64, Run: func(ctx context.Context, calls []scriptCall) ([]*redis.Cmd, error) {
-		return send(ctx, rdb.Pipeline(), calls), nil
-	}}
-	return c
-}
-
-func (c *sharingClient) EvalSha(ctx context.Context, sha string, keys []string, args ...any) *redis.Cmd {
-	cmd, err := c.scripts.Do(ctx, scriptCall{sha, keys, args})
-	if err != nil {
-		return redis.NewCmdResult(nil, err)
-	}
-	return cmd
-}
-
-func send(ctx context.Context, pipe redis.Pipeliner, calls []scriptCall) []*redis.Cmd {
-	cmds := make([]*redis.Cmd, len(calls))
-	for i, call := range calls {
-		cmds[i] = pipe.EvalSha(ctx, call.sha, call.keys, call.args...)
-	}
-	_, _ = pipe.Exec(ctx) // each command has its own error
-	return cmds
-}
 
 const backoff = 200 * time.Millisecond
 
 // takingClient answers asynq's dequeue by waiting for tasks and taking several at once. Left to
 // itself asynq polls, takes one task a round trip, and spins when Redis fails.
 type takingClient struct {
-	*sharingClient
+	*redisconn.Sharing
 	pending string // the key of the queue's list, which only the dequeue script takes first
 	most    int    // tasks taken at once
 	running context.Context
@@ -72,17 +35,17 @@ type takingClient struct {
 func newTakingClient(running context.Context, rdb redis.UniversalClient, queue Queue, slots int) *takingClient {
 	emptied := make(chan struct{})
 	return &takingClient{
-		sharingClient: newSharingClient(rdb), pending: fmt.Sprintf("asynq:{%s}:pending", queue), most: min(32, slots/4),
+		Sharing: redisconn.Share(rdb), pending: fmt.Sprintf("asynq:{%s}:pending", queue), most: min(32, slots/4),
 		running: running, emptied: emptied, closeEmptied: sync.OnceFunc(func() { close(emptied) }),
 	}
 }
 
 func (c *takingClient) EvalSha(ctx context.Context, sha string, keys []string, args ...any) *redis.Cmd {
 	if len(keys) != 4 || keys[0] != c.pending {
-		return c.sharingClient.EvalSha(ctx, sha, keys, args...)
+		return c.Sharing.EvalSha(ctx, sha, keys, args...)
 	}
 	if len(c.taken) == 0 {
-		if err := c.take(ctx, scriptCall{sha, keys, args}); len(c.taken) == 0 {
+		if err := c.take(ctx, redisconn.Call{SHA: sha, Keys: keys, Args: args}); len(c.taken) == 0 {
 			return redis.NewCmdResult(nil, err)
 		}
 	}
@@ -92,7 +55,7 @@ func (c *takingClient) EvalSha(ctx context.Context, sha string, keys []string, a
 }
 
 // take fills taken, or returns why not.
-func (c *takingClient) take(ctx context.Context, dequeue scriptCall) (err error) {
+func (c *takingClient) take(ctx context.Context, dequeue redisconn.Call) (err error) {
 	if c.waiting == 0 {
 		c.awaitTask(ctx)
 	}
@@ -101,8 +64,8 @@ func (c *takingClient) take(ctx context.Context, dequeue scriptCall) (err error)
 		return redis.Nil
 	}
 	pipe := c.Pipeline()
-	length, paused := pipe.LLen(ctx, c.pending), pipe.Exists(ctx, dequeue.keys[1])
-	for _, cmd := range send(ctx, pipe, slices.Repeat([]scriptCall{dequeue}, max(1, min(c.waiting, c.most)))) {
+	length, paused := pipe.LLen(ctx, c.pending), pipe.Exists(ctx, dequeue.Keys[1])
+	for _, cmd := range redisconn.Send(ctx, pipe, slices.Repeat([]redisconn.Call{dequeue}, max(1, min(c.waiting, c.most)))) {
 		if err = cmd.Err(); err == nil {
 			c.taken = append(c.taken, cmd)
 		}
