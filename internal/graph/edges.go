@@ -42,44 +42,65 @@ func (p pairs) bothWays() pairs {
 
 // Add stores all the edges or none. Edges that exist already are left alone.
 func (g *Graph) Add(ctx context.Context, rel Relation, edges ...Edge) error {
-	_, err := g.add(ctx, rel, edges, false)
+	for i, edge := range edges {
+		if err := rel.Check(edge); err != nil {
+			return fault.At(i, err)
+		}
+	}
+	_, err := g.add(ctx, rel, edges, namesIn(edges), false)
 	return err
 }
 
 // Loaded is the outcome of Load.
 type Loaded struct {
 	Added   int
-	Blocked []int // indexes of the follows that a block ruled out
+	Blocked int // follows that a block ruled out
 }
 
-// Load is Add for imports: it passes over follows that a block rules out, and reports them.
+// Load is Add for large batches of checked edges. It passes over follows that a block rules out.
+// Batches with no reader in common can load side by side.
 func (g *Graph) Load(ctx context.Context, rel Relation, edges []Edge) (Loaded, error) {
-	return g.add(ctx, rel, edges, true)
+	// New users are committed first, or whoever else names one would wait for the whole batch.
+	names := namesIn(edges)
+	err := pg.Retry(func() error {
+		_, err := g.db.Exec(ctx, "SELECT create_users($1)", names)
+		return err
+	})
+	if err != nil {
+		return Loaded{}, fmt.Errorf("create users: %w", err)
+	}
+	return g.add(ctx, rel, edges, names, true)
 }
 
-func (g *Graph) add(ctx context.Context, rel Relation, edges []Edge, skipBlocked bool) (loaded Loaded, err error) {
-	numbers := make(map[string]ids.User)
-	for i, edge := range edges {
-		if err := rel.Check(edge); err != nil {
-			return loaded, fault.At(i, err)
-		}
-		numbers[edge.From], numbers[edge.To] = 0, 0
+// namesIn returns each user of the edges once, in the order of their index.
+func namesIn(edges []Edge) []string {
+	names := make([]string, 0, 2*len(edges))
+	for _, edge := range edges {
+		names = append(names, edge.From, edge.To)
 	}
-	err = pg.Tx(ctx, g.db, func(tx pgx.Tx) (err error) {
-		if err := resolve(ctx, tx, numbers); err != nil {
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+func (g *Graph) add(ctx context.Context, rel Relation, edges []Edge, names []string, bulk bool) (loaded Loaded, err error) {
+	err = pg.Tx(ctx, g.db, func(tx pgx.Tx) error {
+		numbers, err := resolve(ctx, tx, names, bulk)
+		if err != nil {
 			return err
 		}
 		p := pairs{make([]int64, len(edges)), make([]int64, len(edges))}
 		for i, edge := range edges {
-			p.from[i], p.to[i] = int64(numbers[edge.From]), int64(numbers[edge.To])
+			p.from[i], p.to[i] = numbers[edge.From], numbers[edge.To]
 		}
-		if err := rel.lock(ctx, tx, p); err != nil {
+		readers, err := rel.lock(ctx, tx, p)
+		if err != nil {
 			return err
 		}
+		var blocked []int
 		switch rel {
 		case Follows:
-			if loaded.Blocked, err = dropBlocked(ctx, tx, p); err == nil && len(loaded.Blocked) > 0 && !skipBlocked {
-				return fault.At(loaded.Blocked[0], fault.New(fault.Conflict, "author", "cannot be followed while either user blocks the other"))
+			if blocked, err = dropBlocked(ctx, tx, p); len(blocked) > 0 && !bulk {
+				return fault.At(blocked[0], fault.New(fault.Conflict, "author", "cannot be followed while either user blocks the other"))
 			}
 		case Blocks:
 			err = Follows.delete(ctx, tx, p.bothWays())
@@ -87,7 +108,8 @@ func (g *Graph) add(ctx context.Context, rel Relation, edges []Edge, skipBlocked
 		if err != nil {
 			return err
 		}
-		loaded.Added, err = rel.insert(ctx, tx, p, g.cfg.MaxFollowing)
+		loaded.Blocked = len(blocked)
+		loaded.Added, err = rel.insert(ctx, tx, p.distinct(), readers, g.cfg.MaxFollowing)
 		return err
 	})
 	if err != nil {
@@ -109,30 +131,53 @@ func (r Relation) Check(edge Edge) error {
 
 // Remove deletes an edge, if it exists.
 func (g *Graph) Remove(ctx context.Context, rel Relation, edge Edge) error {
-	err := pg.Tx(ctx, g.db, func(tx pgx.Tx) error {
-		var p pairs
-		err := tx.QueryRow(ctx, "SELECT array_agg(a.id), array_agg(b.id) FROM users a, users b WHERE a.name = $1 AND b.name = $2",
-			edge.From, edge.To).Scan(&p.from, &p.to)
-		if err != nil {
-			return err
-		}
-		if err := rel.lock(ctx, tx, p); err != nil {
-			return err
-		}
-		return rel.delete(ctx, tx, p)
-	})
-	if err != nil {
-		return fmt.Errorf("remove from %s: %w", rel, err)
-	}
-	return nil
+	_, err := g.remove(ctx, rel, "SELECT a.id, b.id FROM users a, users b WHERE a.name = $1 AND b.name = $2", edge.From, edge.To)
+	return err
 }
 
+// Detach removes up to limit edges to and from an erased user, and reports how many.
+func (g *Graph) Detach(ctx context.Context, user ids.User, limit int) (removed int, err error) {
+	for _, rel := range []Relation{Follows, Mutes, Blocks} {
+		n, err := g.remove(ctx, rel, fmt.Sprintf(`
+			SELECT %[2]s, %[3]s FROM %[1]s WHERE %[2]s = $1 UNION ALL
+			SELECT %[2]s, %[3]s FROM %[1]s WHERE %[3]s = $1 LIMIT $2`, rel.table, rel.from, rel.to), user, limit-removed)
+		if err != nil {
+			return removed, err
+		}
+		removed += n
+	}
+	return removed, nil
+}
+
+// remove deletes the edges that a query selects, and reports how many it selected.
+func (g *Graph) remove(ctx context.Context, rel Relation, query string, args ...any) (int, error) {
+	var p pairs
+	err := g.db.QueryRow(ctx, "SELECT array_agg(a), array_agg(b) FROM ("+query+") e (a, b)", args...).Scan(&p.from, &p.to)
+	if err == nil && len(p.from) > 0 {
+		err = pg.Tx(ctx, g.db, func(tx pgx.Tx) error {
+			if _, err := rel.lock(ctx, tx, p); err != nil {
+				return err
+			}
+			return rel.delete(ctx, tx, p)
+		})
+	}
+	if err != nil {
+		return 0, fmt.Errorf("remove from %s: %w", rel, err)
+	}
+	return len(p.from), nil
+}
+
+// locked lists, of the readers whose rows are held, those who are active and those who have edges.
+type locked struct{ active, linked []int64 }
+
 // lock takes the row of every reader whose feed the edges shape.
-func (r Relation) lock(ctx context.Context, tx pgx.Tx, p pairs) error {
+func (r Relation) lock(ctx context.Context, tx pgx.Tx, p pairs) (readers locked, err error) {
 	if r == Blocks {
 		p = p.bothWays()
 	}
-	return lockReaders(ctx, tx, slices.Compact(slices.Sorted(slices.Values(p.from))))
+	err = tx.QueryRow(ctx, "SELECT array_agg(id) FILTER (WHERE active), array_agg(id) FILTER (WHERE "+r.counter+" > 0) FROM ("+lockedReaders+") r",
+		slices.Compact(slices.Sorted(slices.Values(p.from)))).Scan(&readers.active, &readers.linked)
+	return readers, err
 }
 
 // dropBlocked points the follows that a block rules out at nobody, and returns their indexes.
@@ -165,19 +210,16 @@ func (p pairs) distinct() (d pairs) {
 
 // insert relies on the readers' locks instead of ON CONFLICT, which costs twice as much, and does
 // not look for the edges of a reader who has none.
-func (r Relation) insert(ctx context.Context, tx pgx.Tx, p pairs, limit int) (added int, err error) {
-	p = p.distinct()
-	const readers = "SELECT id FROM users WHERE id = ANY($4) AND "
-	columns := "a, b"
+func (r Relation) insert(ctx context.Context, tx pgx.Tx, p pairs, readers locked, limit int) (added int, err error) {
+	columns, args := "a, b", []any{p.from, p.to, limit, readers.linked}
 	if r == Follows {
-		columns += ", a IN (" + readers + "active)"
+		columns, args = "a, b, a IN (SELECT unnest($5::bigint[]))", append(args, readers.active)
 	}
 	var over *string
 	err = tx.QueryRow(ctx, r.accounted("+", `
-		INSERT INTO `+r.table+` SELECT `+columns+` FROM unnest($1::bigint[], $2::bigint[]) e (a, b)
-		WHERE a NOT IN (`+readers+r.counter+` > 0) OR (SELECT false FROM `+r.table+` WHERE `+r.from+` = a AND `+r.to+` = b) IS NULL`)+`
-		SELECT (SELECT count(*) FROM changed), min(name) FILTER (WHERE total > $3) FROM readers`,
-		p.from, p.to, limit, slices.Compact(slices.Clone(p.from))).Scan(&added, &over)
+		INSERT INTO `+r.table+` SELECT `+columns+` FROM (SELECT unnest($1::bigint[]), unnest($2::bigint[])) e (a, b)
+		WHERE a NOT IN (SELECT unnest($4::bigint[])) OR (SELECT false FROM `+r.table+` WHERE `+r.from+` = a AND `+r.to+` = b) IS NULL`)+`
+		SELECT (SELECT count(*) FROM changed), min(name) FILTER (WHERE total > $3) FROM readers`, args...).Scan(&added, &over)
 	if err == nil && over != nil {
 		return 0, fault.New(fault.Invalid, r.from, "%q would pass the limit of %d %s (FANLINE_MAX_FOLLOWING); remove some first", *over, limit, r)
 	}
@@ -210,29 +252,4 @@ func (r Relation) accounted(sign, statement string) string {
 			UPDATE users SET version = version + 1 WHERE id = ANY (ARRAY(SELECT b FROM changed EXCEPT SELECT a FROM changed)))`
 	}
 	return sql
-}
-
-// Detach removes up to limit edges to and from an erased user, and reports how many.
-func (g *Graph) Detach(ctx context.Context, user ids.User, limit int) (removed int, err error) {
-	for _, rel := range []Relation{Follows, Mutes, Blocks} {
-		var p pairs
-		err := g.db.QueryRow(ctx, fmt.Sprintf(`
-			SELECT array_agg(a), array_agg(b) FROM (
-				SELECT %[2]s, %[3]s FROM %[1]s WHERE %[2]s = $1 UNION ALL
-				SELECT %[2]s, %[3]s FROM %[1]s WHERE %[3]s = $1 LIMIT $2) e (a, b)`, rel.table, rel.from, rel.to),
-			user, limit-removed).Scan(&p.from, &p.to)
-		if err == nil && len(p.from) > 0 {
-			err = pg.Tx(ctx, g.db, func(tx pgx.Tx) error {
-				if err := rel.lock(ctx, tx, p); err != nil {
-					return err
-				}
-				return rel.delete(ctx, tx, p)
-			})
-		}
-		if err != nil {
-			return removed, fmt.Errorf("detach from %s: %w", rel, err)
-		}
-		removed += len(p.from)
-	}
-	return removed, nil
 }

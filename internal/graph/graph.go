@@ -10,7 +10,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 
 	"github.com/jackc/pgx/v5"
@@ -57,37 +56,42 @@ func (g *Graph) User(ctx context.Context, name string) (User, error) {
 	return u, nil
 }
 
-// resolve numbers the named users, creating the new ones, and holds off their erasure until tx ends.
-func resolve(ctx context.Context, tx pgx.Tx, numbers map[string]ids.User) error {
-	names := slices.Collect(maps.Keys(numbers))
-	for _, name := range names {
-		numbers[name] = 0 // what an earlier attempt found may have been rolled back
+// resolve numbers the named users, creating the new ones, and holds off their erasure until tx
+// ends. In bulk it holds off every erasure, which spares it a write to each user's row.
+func resolve(ctx context.Context, tx pgx.Tx, names []string, bulk bool) (map[string]int64, error) {
+	numbers := make(map[string]int64, len(names))
+	var batch pgx.Batch
+	find := "SELECT name, id FROM users WHERE name = ANY($1)"
+	if bulk {
+		batch.Queue("LOCK erasures IN SHARE MODE")
+	} else {
+		find += " FOR KEY SHARE"
 	}
-	for _, create := range []bool{false, true} {
-		var batch pgx.Batch
-		if create {
-			batch.Queue("SELECT create_users($1)", names)
-		}
-		batch.Queue("SELECT name, id FROM users WHERE name = ANY($1) FOR KEY SHARE", names).Query(func(rows pgx.Rows) error {
+	for range 2 {
+		batch.Queue(find, names).Query(func(rows pgx.Rows) error {
 			var name string
 			var id int64
 			_, err := pgx.ForEachRow(rows, []any{&name, &id}, func() error {
-				numbers[name] = ids.User(id)
+				numbers[name] = id
 				return nil
 			})
 			return err
 		})
 		if err := tx.SendBatch(ctx, &batch).Close(); err != nil {
-			return err
+			return nil, err
 		}
-		if names = slices.DeleteFunc(names, func(name string) bool { return numbers[name] != 0 }); len(names) == 0 {
-			return nil
+		if names = slices.DeleteFunc(slices.Clone(names), func(name string) bool { return numbers[name] != 0 }); len(names) == 0 {
+			return numbers, nil
 		}
+		batch = pgx.Batch{}
+		batch.Queue("SELECT create_users($1)", names)
 	}
-	return pg.ErrRaced // erased between being created and being read
+	return nil, pg.ErrRaced // erased between being created and being read
 }
 
+const lockedReaders = "SELECT * FROM users WHERE id = ANY($1) ORDER BY id FOR NO KEY UPDATE"
+
 func lockReaders(ctx context.Context, tx pgx.Tx, readers []int64) error {
-	_, err := tx.Exec(ctx, "SELECT count(*) FROM (SELECT FROM users WHERE id = ANY($1) ORDER BY id FOR NO KEY UPDATE) locked", readers)
+	_, err := tx.Exec(ctx, "SELECT count(*) FROM ("+lockedReaders+") r", readers)
 	return err
 }

@@ -4,38 +4,37 @@ import (
 	"cmp"
 	"context"
 	"io"
+	"sync"
 
+	"github.com/cespare/xxhash/v2"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/fanline/fanline/internal/graph"
 	"github.com/fanline/fanline/internal/tabular"
 )
 
-// edgeBatch is how many edges go in one transaction, which holds its readers' rows.
-const edgeBatch = 50_000
+const (
+	// edgeBatch is how many edges go in one transaction, which holds its readers' rows.
+	edgeBatch = 25_000
+	// lanes is how many batches load at once. A reader keeps to one lane, so none waits for another.
+	lanes = 2
+)
 
 // EdgeOptions says which edges a row stands for.
 type EdgeOptions struct{ Reverse, Mutual bool }
 
-// Edges loads an edge list. After an error, the batches before it stay loaded.
+// Edges loads an edge list. After an error, the batches that were done stay loaded.
 func (im *Importer) Edges(ctx context.Context, rel graph.Relation, file io.Reader, opts EdgeOptions) (Report, error) {
 	var report Report
-	g := graph.New(im.DB, im.Config)
-	// One batch loads while the next is read.
-	loader, loading := errgroup.WithContext(ctx)
-	loader.SetLimit(1)
-	var batch []graph.Edge
-	flush := func() {
-		edges := batch
-		batch = nil
-		loader.Go(func() error {
-			loaded, err := g.Load(loading, rel, edges)
-			report.Added += loaded.Added
-			report.Blocked += len(loaded.Blocked)
-			return err
-		})
-	}
-
+	var counting sync.Mutex
+	loader := startLoader(ctx, func(ctx context.Context, batch []graph.Edge) error {
+		loaded, err := graph.New(im.DB, im.Config).Load(ctx, rel, batch)
+		counting.Lock()
+		defer counting.Unlock()
+		report.Added += loaded.Added
+		report.Blocked += loaded.Blocked
+		return err
+	})
 	var failure error
 	for row, err := range tabular.Edges(file, tabular.Options{Reverse: opts.Reverse, Detected: func(l tabular.Layout) { report.Layout = l }}) {
 		edge := graph.Edge{From: row.From, To: row.To}
@@ -46,22 +45,69 @@ func (im *Importer) Edges(ctx context.Context, rel graph.Relation, file io.Reade
 			failure = report.unreadable(err)
 			continue
 		}
-		batch = append(batch, edge)
+		loader.add(edge)
 		if report.Read++; opts.Mutual {
-			batch = append(batch, graph.Edge{From: edge.To, To: edge.From})
+			loader.add(graph.Edge{From: edge.To, To: edge.From})
 			report.Read++
 		}
-		if len(batch) >= edgeBatch {
-			if flush(); loading.Err() != nil {
-				break
-			}
+		if loader.failed {
+			break
 		}
 	}
-	flush()
-	if err := cmp.Or(loader.Wait(), failure); err != nil {
+	if err := cmp.Or(loader.finish(), failure); err != nil {
 		return report, err
 	}
 	return report, im.settle(ctx, report.Added, rel.String(), "users", "follower_counts")
+}
+
+// loader gathers edges into batches, and loads those while the next are read.
+type loader struct {
+	group   *errgroup.Group
+	stopped <-chan struct{}
+	queues  [lanes]chan []graph.Edge
+	batches [lanes][]graph.Edge
+	failed  bool
+}
+
+func startLoader(ctx context.Context, load func(context.Context, []graph.Edge) error) *loader {
+	group, ctx := errgroup.WithContext(ctx)
+	l := &loader{group: group, stopped: ctx.Done()}
+	for lane := range lanes {
+		l.queues[lane] = make(chan []graph.Edge, 1)
+		group.Go(func() error {
+			for batch := range l.queues[lane] {
+				if err := load(ctx, batch); err != nil {
+					return err
+				}
+			}
+			return ctx.Err()
+		})
+	}
+	return l
+}
+
+func (l *loader) add(edge graph.Edge) {
+	lane := int(xxhash.Sum64String(edge.From) % lanes)
+	if l.batches[lane] = append(l.batches[lane], edge); len(l.batches[lane]) == edgeBatch {
+		l.flush(lane)
+	}
+}
+
+func (l *loader) flush(lane int) {
+	select {
+	case l.queues[lane] <- l.batches[lane]:
+	case <-l.stopped:
+		l.failed = true
+	}
+	l.batches[lane] = nil
+}
+
+func (l *loader) finish() error {
+	for lane := range lanes {
+		l.flush(lane)
+		close(l.queues[lane])
+	}
+	return l.group.Wait()
 }
 
 func atLine(line int, err error) error {
