@@ -27,9 +27,9 @@ const (
 )
 
 // ImportObserver hears how an import is going.
-type ImportObserver interface {
-	Storing(done, total int64)
-	Refuse(line int, reason error)
+type ImportObserver struct {
+	Storing func(done, total int64) // optional
+	Refused func(line int, reason error)
 }
 
 // Import stores the checked rows that are not stored yet, without fanning them out, and reports
@@ -123,7 +123,9 @@ func (p *Posts) carryOut(ctx context.Context, observer ImportObserver) (added in
 		return 0, err
 	}
 	for after := int64(0); after < last; after += importBatch {
-		observer.Storing(after, last)
+		if observer.Storing != nil {
+			observer.Storing(after, last)
+		}
 		if err := p.digestReferrers(ctx, after, after+importBatch); err != nil {
 			return added, err
 		}
@@ -193,7 +195,7 @@ func (p *Posts) reportRefusals(ctx context.Context, observer ImportObserver) err
 	var reason string
 	rows, _ := p.db.Query(ctx, "SELECT line, reason FROM import_refusals ORDER BY line")
 	_, err := pgx.ForEachRow(rows, []any{&line, &reason}, func() error {
-		observer.Refuse(line, errors.New(reason))
+		observer.Refused(line, errors.New(reason))
 		return nil
 	})
 	return err

@@ -1,10 +1,12 @@
 package tabular
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"io"
 	"iter"
-	"slices"
+	"regexp"
 	"strings"
 )
 
@@ -18,7 +20,7 @@ type Edge struct {
 type Options struct {
 	// Reverse swaps From and To, after any header has set their order.
 	Reverse bool
-	// Detected, if set, is told the layout before the first row.
+	// Detected, if set, is told the layout when reading ends.
 	Detected func(Layout)
 }
 
@@ -29,93 +31,84 @@ type Options struct {
 // Any id reads back exactly from a file that has the header follower,author and
 // quotes every field below it.
 func Edges(r io.Reader, opts Options) iter.Seq2[Edge, error] {
-	return func(yield func(Edge, error) bool) {
-		if err := readEdges(r, opts, yield); err != nil {
-			yield(Edge{}, err)
-		}
+	detect := func(sample []line) (Layout, error) {
+		layout, err := detectEdges(sample)
+		layout.comments, layout.ids = true, 2
+		return layout, err
 	}
+	return read(r, detect, opts.bind, opts.Detected)
 }
 
-func readEdges(r io.Reader, opts Options, yield func(Edge, error) bool) error {
-	ls, err := openLines(r)
-	if err != nil {
-		return err
-	}
-	sample := ls.sample()
-	if i := slices.IndexFunc(sample, func(l line) bool { return !l.isComment() }); i >= 0 && startsObject.MatchString(sample[i].text) {
-		return readJSONEdges(ls, opts, yield)
-	}
-	layout, err := detectEdges(sample)
-	if err != nil {
-		return err
+func (opts Options) bind(names []string) (c columns[Edge], _ error) {
+	from, to, named := findEnds(names)
+	if !named && len(names) > 0 {
+		return c, errors.New(`the object does not say who follows whom; write it like {"follower":"ana","author":"bo"}`)
 	}
 	if opts.Reverse {
-		layout.from, layout.to = layout.to, layout.from
+		from, to = to, from
 	}
-	if opts.Detected != nil {
-		opts.Detected(layout.describe())
+	if named {
+		c.used = []int{from, to}
 	}
-
-	ls.skipTo(layout.firstLine)
-	// An id has no line break, so a stray quote in one costs only its own line.
-	rows := splitter{sep: layout.sep, more: ls, multilineFrom: max(layout.from, layout.to) + 1}
-	for l, ok := ls.nextRow(); ok; l, ok = ls.nextRow() {
-		if l.isComment() {
-			continue
+	c.read = func(r record) (Edge, error) {
+		if need := max(from, to) + 1; len(r.fields) < need {
+			return Edge{}, fmt.Errorf("%s does not have %d %s fields", quote(r.text), need, r.sep)
 		}
-		var edge Edge
-		fields, err := rows.split(l)
-		if err == nil && allEmpty(fields) {
-			continue
-		}
-		if err == nil {
-			edge, err = layout.edge(l, fields)
-		}
-		if err != nil {
-			err = &RowError{Line: l.number, Err: err}
-		}
-		if !yield(edge, err) {
-			return nil
-		}
+		a, errA := r.user(from)
+		b, errB := r.user(to)
+		return Edge{From: a, To: b, Line: r.number}, cmp.Or(errA, errB)
 	}
-	return ls.failure()
+	return c, nil
 }
 
-func (e *edgeLayout) edge(l line, fields []field) (Edge, error) {
-	if need := max(e.from, e.to) + 1; len(fields) < need {
-		return Edge{}, fmt.Errorf("%s does not have %d %s fields", quote(l.text), need, e.sep)
-	}
-	if l.text == e.headerText {
-		return Edge{}, errHeaderAgain
-	}
-	from, err := e.id(fields, e.from)
-	if err != nil {
-		return Edge{}, err
-	}
-	to, err := e.id(fields, e.to)
-	if err != nil {
-		return Edge{}, err
-	}
-	return Edge{From: from, To: to, Line: l.number}, nil
-}
-
-func (e *edgeLayout) id(fields []field, column int) (string, error) {
-	f := fields[column]
+func (r record) user(column int) (string, error) {
+	f := r.fields[column]
 	id, err := f.id()
-	if err == nil && !f.quoted && !isNumber(id) && e.isDebris(id) {
-		err = fmt.Errorf("%s does not fit a %s file; quote it if it is an id", quote(id), e.sep)
+	if r.sep == spaces && !f.quoted && strings.ContainsAny(id, ",;") {
+		err = errors.New("does not fit a space-separated file; quote it if it is an id")
 	}
-	if err != nil {
-		return "", fmt.Errorf("column %d %w", column+1, err)
+	if err == nil {
+		return id, nil
 	}
-	return id, nil
+	name := fmt.Sprint("column ", column+1)
+	if r.names != nil {
+		name = quote(r.names[column])
+	}
+	return "", fmt.Errorf("in %s, %s %w", name, quote(f.value()), err)
 }
 
-// isDebris reports whether an unquoted field is more likely punctuation, or part
-// of a row with another separator or a broken quote, than an id.
-func (e *edgeLayout) isDebris(id string) bool {
-	if strings.HasSuffix(id, `"`) && strings.Count(id, `"`)%2 == 1 {
-		return true
+// Column names, folded. A plain "user" is whichever end the other column is not.
+var (
+	fromName = columnName("follower|from|source|src|subscriber|reader|fan|muter|blocker")
+	toName   = columnName("author|followee|followed|following|follows|to|target|dst|dest|destination|" +
+		"leader|publisher|creator|friend|muted|mutee|blocked|blockee|other")
+	userName = columnName("user|account|member|profile|feed|uid")
+)
+
+func columnName(stems string) *regexp.Regexp {
+	return regexp.MustCompile(`^(user)?(` + stems + `)s?(user|account|node|profile)?(id|uuid|name|handle)?$`)
+}
+
+// findEnds returns the columns of From and To: the first two, unless both are named.
+func findEnds(names []string) (from, to int, named bool) {
+	// Where an end has both an id and a name column, the id is the one meant.
+	isID := func(i int) bool { return strings.HasSuffix(fold(names[i]), "id") }
+	column := func(pattern *regexp.Regexp) int {
+		found := -1
+		for i, name := range names {
+			if pattern.MatchString(fold(name)) && (found < 0 || isID(i) && !isID(found)) {
+				found = i
+			}
+		}
+		return found
 	}
-	return e.sep == Spaces && (id == "#" || id == "->" || strings.ContainsAny(id, ",;"))
+	if from, to = column(fromName), column(toName); from < 0 {
+		from = column(userName)
+	} else if to < 0 {
+		to = column(userName)
+	}
+	if from < 0 || to < 0 {
+		return 0, 1, false
+	}
+	return from, to, true
 }

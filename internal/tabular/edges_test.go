@@ -80,6 +80,8 @@ var edgeFiles = []struct{ name, file, want, message string }{
 	{"words are ids", "ana bo\ncy di\ned flo\ngus hal\n", "ana>bo cy>di ed>flo gus>hal", ""},
 	{"numbered words are ids", "user1,user2\nuser2,user3\n", "user1>user2 user2>user3", ""},
 	{"words and numbers", "ana,bo\n0,ana\n1,2\n3,4\n", "ana>bo 0>ana 1>2 3>4", ""},
+	{"an unusual first edge among its users", "Ana,bo\nbo,cy\ncy,di\n", "Ana>bo bo>cy cy>di", ""},
+	{"capitals throughout", "Ana Bo\nCy Di\ned flo\nGus hal\n", "Ana>Bo Cy>Di ed>flo Gus>hal", ""},
 	{"header words as ids", "a,b\nc,d\ne,f\nfrom,to\n", "a>b c>d e>f from>to", ""},
 	{"header sets the order", "id;Followee ID;FOLLOWER_ID\n9;bo;ana\n", "ana>bo", ""},
 	{"user and follower", "user_id,follower_id\nbo,ana\n", "ana>bo", ""},
@@ -94,7 +96,7 @@ var edgeFiles = []struct{ name, file, want, message string }{
 	{"title above words", "User follows\nana,bo\ncy,di\n", "ana>bo cy>di", ""},
 	{"Matrix Market", "%%MatrixMarket matrix coordinate\n4 4 2\n1 2\n3 4\n", "1>2 3>4", ""},
 
-	{"short rows", "1\n1,2\n3\n4,\n,5\n6,7\n8,9\n", "!1 1>2 !3 !4 !5 6>7 8>9", "column 2 is missing"},
+	{"short rows", "1\n1,2\n3\n4,\n,5\n6,7\n8,9\n", "!1 1>2 !3 !4 !5 6>7 8>9", `column 2, "" is missing`},
 	{"one column", "ana\nbo\n", "!1 !2", "does not have 2"},
 	{"null", "1\t2\n3\t\\N\n", "1>2 !2", "missing"},
 	{"another separator", "1 2\n3 4\n5 6\n7, 8\n", "1>2 3>4 5>6 !4", "does not fit"},
@@ -104,12 +106,23 @@ var edgeFiles = []struct{ name, file, want, message string }{
 	{"altered ids", "1;2\n1.23457E+17;4\n5;6.0\n1,234;7\n#N/A;8\n9;\"6.0\"\n", "1>2 !2 !3 !4 !5 9>6.0", "spreadsheet"},
 	{"Latin-1", "a,b\nzo\xeb,b\nc,d\n", "a>b !2 c>d", "UTF-8"},
 	{"UTF-16 without a BOM", utf16("a,b", textunicode.IgnoreBOM), "!1", "UTF-8"},
+	{"placeholders", "ana,bo\n-,-\n—,cy\ndi,n/a\n?,...\n\"-\",🎉\n", "ana>bo !2 !3 !4 !5 ->🎉", `"-" looks like a placeholder`},
+	{"a rule under an unfamiliar header", "left,right\n---,---\n1,2\nN/A,N/A\n3,4\n", "!2 1>2 !4 3>4", "placeholder"},
+	{"a placeholder is no title", "n/a,2\n3,4\nNaN,6\n7,8\n", "!1 3>4 !3 7>8", "placeholder"},
+	{"text above JSON", "// edges\n" + `{"to": "bo", "from": "ana"}`, "!1 ana>bo", "not one JSON object"},
+	{"arrows", "1 -> 2\n", "!1", "placeholder"},
 	{"header again", "from,to\n1,2\nfrom,to\n3,4\n", "1>2 !3 3>4", "repeats the header"},
 
 	{"title or edge", "My list\nfollower author\nana bo\n", "!", "looks like an edge"},
 	{"long title or edge", "My follow list\nana bo\ncy di\ned flo\n", "!", "unlike the edges"},
+	{"capitalised title or edge", "Follow list\nana bo\ncy di\n", "!", `line 1, "Follow list", is unlike`},
+	{"dated title or edge", "exported,2024-03-01\nana,bo\ncy,di\n", "!", "unlike the edges"},
+	{"labelled title or edge", "app: notes\nana bo\ncy di\n", "!", "unlike the edges"},
+	{"two titles or edges", "Our graph\nMarch 2024\n\nana bo\ncy di\ned flo\n", "!", `line 1, "Our graph", is unlike`},
+	{"title with a number or edge", "rows,3\n1,2\n2,3\n3,1\n", "!", "unlike the edges"},
 	{"header or edge", "left,right\nu_1,u_2\nu_2,u_3\nu_3,u_1\n", "!", "unlike the edges"},
 	{"header with half an order", "star,follower\n1,2\n3,4\n", "!", "who follows whom"},
+	{"JSON array", `[{"from":"ana","to":"bo"}]`, "!", "one object on each line"},
 	{"commas or spaces", "ana bo 0,5\ncy di 1,5\n", "!", "could be comma-separated or space-separated"},
 }
 
@@ -135,9 +148,9 @@ func TestEdgesReverseAndLayout(t *testing.T) {
 	}
 }
 
-func TestEdgesGoOnAfterAHugeLine(t *testing.T) {
+func TestAHugeLineStopsTheReading(t *testing.T) {
 	got, messages := readEdges(strings.NewReader("1,2\n3,"+strings.Repeat("4", 3<<20)+"\n5,6\n"), tabular.Options{})
-	if got != "1>2 !2 5>6" || !strings.Contains(messages, "1 MiB") {
+	if got != "1>2 !" || !strings.Contains(messages, "line 2 is longer than 1 MiB") {
 		t.Errorf("got %.100q: %.200s", got, messages)
 	}
 }

@@ -13,12 +13,12 @@ import (
 )
 
 func readPosts(file string) (got, messages string) {
-	return transcript(tabular.Posts(strings.NewReader(file)), func(p tabular.Post) string { return p.Author + ":" + p.Body })
+	return transcript(tabular.Posts(strings.NewReader(file), nil), func(p tabular.Post) string { return p.Author + ":" + p.Body })
 }
 
 func TestEveryPostField(t *testing.T) {
 	want := tabular.Post{
-		ID: "9007199254740993", Author: "0", Body: " two\r\nlines ", Data: json.RawMessage(`{"n": 1.10}`), ExternalID: "x1",
+		ID: "9007199254740993", Author: "0", Body: " two\r\nlines ", Data: []byte(`{"n": 1.10}`), ExternalID: "x1",
 		CreatedAt: time.Date(2024, 3, 1, 14, 30, 0, 0, time.UTC), EditedAt: time.Date(2024, 3, 2, 0, 0, 0, 0, time.UTC),
 		Actor: "zoë", ReplyTo: "7", RepostOf: "x0", Score: new(2.5), Deleted: true, Line: 2,
 	}
@@ -29,7 +29,7 @@ func TestEveryPostField(t *testing.T) {
 			"9007199254740993;0;\" two\r\nlines \";\"{\"\"n\"\": 1.10}\";x1;2024-03-01 15:30:00+01;2 Mar 2024;zoë;7;x0;2,5;2024-04-01\n",
 	} {
 		var got []tabular.Post
-		for p, err := range tabular.Posts(strings.NewReader(file)) {
+		for p, err := range tabular.Posts(strings.NewReader(file), nil) {
 			if err != nil {
 				t.Error(err)
 			}
@@ -48,6 +48,7 @@ var postFiles = []struct{ name, file, want, message string }{
 	{"title, comment and empty rows", "Our posts,,\n# note\n,,\nauthor,body,\n\na,hi,\n,,\nb,yo\n", "a:hi b:yo", ""},
 	{"a body is no comment", "body\tauthor\n#go \"now\" \ta\nNULL\tb\n", `a:#go "now"  b:NULL`, ""},
 	{"padding", "author, body\na, hi\nb, \" yo\"\n", "a:hi b: yo", ""},
+	{"spaces beside a quoted field are text", "author,body\n\"a\", hi \nb,\"say \"\"x\"\" , y\" \n", `a: hi  b:say "x" , y`, ""},
 	{"own name beats a synonym", "user,author,text,body\nx,a,y,hi\n", "a:hi", ""},
 	{"nulls", "author,body,created_at,score\na,hi,\\N,NULL\n", "a:hi", ""},
 	{"JSON", "\ufeff# note\n" + okJSON + "\r\n" + `{"User":"b","repost_of":1,"data":null,"likes":[1]}`, "a:hi b:", ""},
@@ -58,11 +59,13 @@ var postFiles = []struct{ name, file, want, message string }{
 	{"unclosed quote", "author,body\na,\"hi\nb,yo\n", "!2", "runs to line 3"},
 	{"Latin-1 on a later line", "author,body\na,\"hi\ncaf\xe9\n!\"\nb,yo\n", "!2 b:yo", "UTF-8"},
 	{"bad data", "author,body,data\na,hi,[1]\nb,yo,{\n", "!2 !3", "not a JSON object"},
-	{"bad scores", "author;body;score\na;x;1,234\na;x;NaN\na;x;1,234.5\n", "!2 !3 !4", "thousands"},
+	{"bad scores", "author;body;score\na;x;1,234\na;x;NaN\na;x;1,234.5\na;x;1.234\n", "!2 !3 !4 !5", "thousands"},
+	{"a point is decimal between commas", "author,body,score\na,hi,1.234\n", "a:hi", ""},
+	{"placeholders", "author,body,actor\n-,-,-\na,hi,n/a\nb,-,\n", "!2 !3 b:-", "placeholder"},
 	{"bad flag", "author,body,deleted\na,hi,maybe\n", "!2", `deleted "maybe"`},
 	{"header again", "author,body\nauthor,body\n", "!2", "repeats the header"},
 	{"broken JSON", okJSON + `{"author":"a",` + "\nwords\n" + okJSON, "a:hi !2 !3 a:hi", "not one JSON object"},
-	{"two objects", strings.TrimSpace(okJSON) + okJSON, "!1", "follows it"},
+	{"two objects", strings.TrimSpace(okJSON) + okJSON, "!1", "after top-level value"},
 	{"Latin-1 JSON", "{\"author\":\"a\",\"body\":\"caf\xe9\"}", "!1", "UTF-8"},
 	{"half a surrogate pair", `{"author":"a","body":"\ud83d"}`, "!1", "surrogate"},
 	{"a name twice", `{"author":"a","author":"b","body":""}`, "!1", "duplicate"},
@@ -71,7 +74,7 @@ var postFiles = []struct{ name, file, want, message string }{
 
 	{"no header", "a,hi\n", "!", "names its columns"},
 	{"two synonyms", "user_id,username,body\n1,a,hi\n", "!", "could both be the author"},
-	{"JSON array", "[\n" + okJSON + "]", "!", "one post on each line"},
+	{"JSON array", "[\n" + okJSON + "]", "!", "one object on each line"},
 }
 
 func TestPosts(t *testing.T) {
@@ -94,7 +97,7 @@ func TestAStrayQuoteSwallowsOneMiBAtMost(t *testing.T) {
 
 func TestPostLayout(t *testing.T) {
 	for file, want := range map[string]string{
-		"Posts\nUser,Text,likes\n":                    `comma-separated; reading "User", "Text"; ignoring "likes"; skipping the title "Posts"`,
+		"Posts\nUser,Text,likes\na,hi,1\n":            `comma-separated; reading "User", "Text"; ignoring "likes"; skipping the title "Posts"`,
 		okJSON + `{"author":"a","body":"","when":12}`: `JSON Lines; reading "author", "body"; ignoring "when"`,
 	} {
 		var got string
@@ -125,7 +128,7 @@ func TestTimes(t *testing.T) {
 		"write it like 2024-03":   {"15/03/24", "2024-02-30", "2024-03-15 14:30 CST", "2024-03-15 25:00", "yesterday"},
 	} {
 		for _, spelling := range spellings {
-			got, messages := transcript(tabular.Posts(strings.NewReader("author\tbody\tcreated_at\na\thi\t"+spelling)),
+			got, messages := transcript(tabular.Posts(strings.NewReader("author\tbody\tcreated_at\na\thi\t"+spelling), nil),
 				func(p tabular.Post) string { return p.CreatedAt.Format(time.RFC3339Nano) })
 			refused := got == "!2" && !strings.HasSuffix(want, "Z") && strings.Contains(messages, want) && strings.Contains(messages, spelling)
 			if got != want && !refused {
@@ -142,7 +145,7 @@ func FuzzPosts(f *testing.F) {
 	f.Add("author,body,created_at\na,b,15 Mar 2024 2:30 pm +01\na,b,1710513000.25\n")
 	f.Fuzz(func(t *testing.T, file string) {
 		last := 0
-		for p, err := range tabular.Posts(strings.NewReader(file)) {
+		for p, err := range tabular.Posts(strings.NewReader(file), nil) {
 			if err != nil {
 				continue
 			}

@@ -7,7 +7,11 @@
 package tabular
 
 import (
+	"cmp"
 	"fmt"
+	"io"
+	"iter"
+	"slices"
 	"strings"
 	"unicode"
 )
@@ -22,62 +26,64 @@ func (e *RowError) Error() string { return fmt.Sprintf("line %d: %v", e.Line, e.
 
 func (e *RowError) Unwrap() error { return e.Err }
 
-// Separator is what parts a row's fields.
-type Separator byte
-
-// The separators that are recognised.
-const (
-	JSONLines Separator = 0 // none: each line is an object
-	Comma     Separator = ','
-	Semicolon Separator = ';'
-	Tab       Separator = '\t'
-	Pipe      Separator = '|' // only under a header, since ids often contain one
-	Spaces    Separator = ' ' // any run of spaces and tabs
-)
-
-func (s Separator) String() string {
-	return map[Separator]string{
-		JSONLines: "JSON Lines", Comma: "comma-separated", Semicolon: "semicolon-separated",
-		Tab: "tab-separated", Pipe: "pipe-separated", Spaces: "space-separated",
-	}[s]
+// columns reads the records that have one set of names.
+type columns[T any] struct {
+	used []int
+	read func(record) (T, error)
 }
 
-// Layout is what a reader made of a file's first lines.
-type Layout struct {
-	Separator Separator
-	Titles    []string // lines skipped above the rows, other than comments and the header
-	Columns   []string // names in use, as the file spells them; for edges, From's and then To's
-	Ignored   []string // names not in use
+// read yields a file's rows. detect finds the layout in a sample, bind matches
+// the names of a header or an object to a T, and detected hears the outcome.
+func read[T any](r io.Reader, detect func([]line) (Layout, error), bind func([]string) (columns[T], error), detected func(Layout)) iter.Seq2[T, error] {
+	return func(yield func(T, error) bool) {
+		var none T
+		ls := openLines(r)
+		layout, err := detect(ls.sample())
+		if err != nil {
+			yield(none, cmp.Or(ls.err, err))
+			return
+		}
+		if detected != nil {
+			defer func() { detected(layout) }()
+		}
+		var bound columns[T]
+		var names []string
+		convert := func(rec record) (_ T, err error) {
+			if bound.read == nil || !slices.Equal(rec.names, names) {
+				if bound, err = bind(rec.names); err != nil {
+					return none, err
+				}
+				names = rec.names
+				layout.note(names, bound.used)
+			}
+			return bound.read(rec)
+		}
+		for rec, err := range layout.records(ls) {
+			row := none
+			if err == nil {
+				row, err = convert(rec)
+			}
+			if err != nil {
+				row, err = none, &RowError{Line: rec.number, Err: err}
+			}
+			if !yield(row, err) {
+				return
+			}
+		}
+		if ls.err != nil {
+			yield(none, ls.err)
+		}
+	}
 }
 
-// String describes the layout in one line, for a person to check.
-func (l Layout) String() string {
-	parts := []string{l.Separator.String(), "no header"}
-	if len(l.Columns) > 0 {
-		parts[1] = "reading " + quoteAll(l.Columns)
-	}
-	if len(l.Ignored) > 0 {
-		parts = append(parts, "ignoring "+quoteAll(l.Ignored))
-	}
-	if len(l.Titles) > 0 {
-		parts = append(parts, "skipping the title "+quoteAll(l.Titles))
-	}
-	return strings.Join(parts, "; ")
-}
-
-// quote makes a file's text safe and short enough for a message.
-func quote(s string) string {
+// quote makes a file's texts safe and short enough for a message.
+func quote(texts ...string) string {
 	const most = 60
-	if len(s) > most {
-		return fmt.Sprintf("%q…", strings.ToValidUTF8(s[:most], ""))
-	}
-	return fmt.Sprintf("%q", s)
-}
-
-func quoteAll(texts []string) string {
 	quoted := make([]string, len(texts))
 	for i, s := range texts {
-		quoted[i] = quote(s)
+		if quoted[i] = fmt.Sprintf("%.*q", most, s); len([]rune(s)) > most {
+			quoted[i] += "…"
+		}
 	}
 	return strings.Join(quoted, ", ")
 }
@@ -93,11 +99,4 @@ func fold(name string) string {
 	}, name)
 }
 
-func isNumber(s string) bool {
-	for i := range len(s) {
-		if s[i] < '0' || s[i] > '9' {
-			return false
-		}
-	}
-	return s != ""
-}
+func isNumber(s string) bool { return s != "" && strings.Trim(s, "0123456789") == "" }

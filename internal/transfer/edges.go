@@ -27,8 +27,9 @@ type EdgeOptions struct{ Reverse, Mutual bool }
 func (im *Importer) Edges(ctx context.Context, rel graph.Relation, file io.Reader, opts EdgeOptions) (Report, error) {
 	var report Report
 	var counting sync.Mutex
+	g := graph.New(im.DB, im.Config)
 	loader := startLoader(ctx, func(ctx context.Context, batch []graph.Edge) error {
-		loaded, err := graph.New(im.DB, im.Config).Load(ctx, rel, batch)
+		loaded, err := g.Load(ctx, rel, batch)
 		counting.Lock()
 		defer counting.Unlock()
 		report.Added += loaded.Added
@@ -108,11 +109,4 @@ func (l *loader) finish() error {
 		close(l.queues[lane])
 	}
 	return l.group.Wait()
-}
-
-func atLine(line int, err error) error {
-	if err == nil {
-		return nil
-	}
-	return &tabular.RowError{Line: line, Err: err}
 }

@@ -6,9 +6,12 @@ import (
 	"strings"
 	"testing"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/fanline/fanline/internal/config"
 	"github.com/fanline/fanline/internal/graph"
 	"github.com/fanline/fanline/internal/rig"
+	"github.com/fanline/fanline/internal/testenv"
 	"github.com/fanline/fanline/internal/transfer"
 )
 
@@ -65,6 +68,41 @@ func TestEdgesSpanBatches(t *testing.T) {
 	counted(t, s.edges(graph.Follows, file.String(), transfer.EdgeOptions{}), counts{Added: 57_000, Present: 3000})
 	user := rig.Into[graph.User](s.Process, http.MethodGet, rig.User("0"), "")
 	same(t, "followers and follows", [2]int64{300, 190}, [2]int64{user.Followers, user.Following})
+}
+
+func TestAnErasureDuringABatchLeavesNoEdge(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	s.Follow("ana", "cy")
+	s.Post("bo", "hi")
+	number := func(query string) (n int) {
+		rig.Must(t, s.DB.QueryRow(t.Context(), query).Scan(&n))
+		return n
+	}
+	const waiting = "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'"
+	// Holding the reader's row stalls the batch after it has numbered the author.
+	stall, err := s.DB.Begin(t.Context())
+	rig.Must(t, err)
+	defer func() { _ = stall.Rollback(t.Context()) }()
+	_, err = stall.Exec(t.Context(), "SELECT FROM users WHERE name = 'ana' FOR NO KEY UPDATE")
+	rig.Must(t, err)
+
+	var racers errgroup.Group
+	racers.Go(func() error {
+		_, err := s.importer.Edges(t.Context(), graph.Follows, strings.NewReader("ana,bo\n"), transfer.EdgeOptions{})
+		return err
+	})
+	testenv.Eventually(t, "the batch stalls", func() bool { return number(waiting) == 1 })
+	erased := make(chan struct{}, 1)
+	racers.Go(func() error {
+		_, err := s.Eraser.Erase(t.Context(), "bo")
+		erased <- struct{}{}
+		return err
+	})
+	testenv.Eventually(t, "the erasure waits or ends", func() bool { return len(erased) == 1 || number(waiting) >= 2 })
+	rig.Must(t, stall.Rollback(t.Context()))
+	rig.Must(t, racers.Wait())
+	same(t, "follows left", 1, number("SELECT count(*) FROM follows"))
 }
 
 func TestTheFollowLimitStopsAnImport(t *testing.T) {

@@ -4,8 +4,6 @@ import (
 	"context"
 	"io"
 
-	"github.com/go-json-experiment/json/jsontext"
-
 	"github.com/fanline/fanline/internal/store"
 	"github.com/fanline/fanline/internal/tabular"
 )
@@ -28,7 +26,8 @@ func (im *Importer) Posts(ctx context.Context, file io.Reader) (report Report, e
 			}
 		}
 	}
-	if report.Added, err = store.NewPosts(im.DB, im.Config).Import(ctx, rows, observer{&report, im.Progress}); err != nil {
+	observer := store.ImportObserver{Storing: im.Progress, Refused: report.refuse}
+	if report.Added, err = store.NewPosts(im.DB, im.Config).Import(ctx, rows, observer); err != nil {
 		return report, err
 	}
 	return report, im.settle(ctx, report.Added, "posts", "users")
@@ -37,22 +36,11 @@ func (im *Importer) Posts(ctx context.Context, file io.Reader) (report Report, e
 func rowOf(p tabular.Post) (store.Row, error) {
 	row := store.Row{
 		Draft: store.Draft{
-			Author: p.Author, Actor: p.Actor, Body: p.Body, Data: jsontext.Value(p.Data),
+			Author: p.Author, Actor: p.Actor, Body: p.Body, Data: p.Data,
 			ExternalID: p.ExternalID, CreatedAt: p.CreatedAt, Score: p.Score,
 		},
 		Line: p.Line, ID: p.ID, Answers: p.ReplyTo, Reposts: p.RepostOf, EditedAt: p.EditedAt, Deleted: p.Deleted, RequestDigest: p.Digest,
 	}
 	err := row.Check()
 	return row, atLine(p.Line, err)
-}
-
-type observer struct {
-	*Report
-	progress func(done, total int64)
-}
-
-func (o observer) Storing(done, total int64) {
-	if o.progress != nil {
-		o.progress(done, total)
-	}
 }

@@ -37,11 +37,19 @@ type Report struct {
 // Present counts what was stored before, or came earlier in the file.
 func (r *Report) Present() int { return r.Read - r.Added - r.Blocked - r.Refused }
 
-// Refuse records a row that was left out.
-func (r *Report) Refuse(line int, reason error) {
+// refuse records a row that was left out.
+func (r *Report) refuse(line int, reason error) {
 	if r.Refused++; len(r.Refusals) < maxListed {
 		r.Refusals = append(r.Refusals, &tabular.RowError{Line: line, Err: reason})
 	}
+}
+
+// atLine makes err, if there is one, concern only a row.
+func atLine(line int, err error) error {
+	if err == nil {
+		return nil
+	}
+	return &tabular.RowError{Line: line, Err: err}
 }
 
 // unreadable records err if it concerns only one row, and otherwise returns it.
@@ -51,7 +59,7 @@ func (r *Report) unreadable(err error) error {
 		return err
 	}
 	r.Read++
-	r.Refuse(row.Line, row.Err)
+	r.refuse(row.Line, row.Err)
 	return nil
 }
 
