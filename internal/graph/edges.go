@@ -47,7 +47,7 @@ func (g *Graph) Load(ctx context.Context, rel Relation, edges []Edge) (Loaded, e
 	return g.add(ctx, rel, edges, names, true)
 }
 
-// namesIn returns each user of the edges once, in the order of their index.
+// namesIn returns each user of the edges once, in order.
 func namesIn(edges []Edge) []string {
 	names := make([]string, 0, 2*len(edges))
 	for _, edge := range edges {

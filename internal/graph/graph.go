@@ -89,6 +89,7 @@ func resolve(ctx context.Context, tx pgx.Tx, names []string, bulk bool) (map[str
 	return nil, pg.ErrRaced // erased between being created and being read
 }
 
+// lockedReaders takes readers' rows in id order, which keeps two writers from deadlocking.
 const lockedReaders = "SELECT * FROM users WHERE id = ANY($1) ORDER BY id FOR NO KEY UPDATE"
 
 func lockReaders(ctx context.Context, tx pgx.Tx, readers []int64) error {

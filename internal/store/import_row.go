@@ -30,7 +30,10 @@ func (r *Row) Check() error {
 		r.Answers, r.Reposts, r.EditedAt = "", "", time.Time{}
 	}
 	for _, name := range [][2]string{{"id", r.ID}, {"reply_to", r.Answers}, {"repost_of", r.Reposts}} {
-		if err := ids.CheckName(name[0], name[1]); name[1] != "" && err != nil {
+		if name[1] == "" {
+			continue
+		}
+		if err := ids.CheckName(name[0], name[1]); err != nil {
 			return err
 		}
 	}
