@@ -10,7 +10,7 @@ CREATE TABLE users (
     active      boolean NOT NULL DEFAULT false,
     last_active timestamptz,
     flipped_at  timestamptz                 -- when adaptive delivery last changed their edges
-) WITH (fillfactor = 80);
+) WITH (fillfactor = 45); -- an import rewrites every row on a page at once
 CREATE INDEX users_by_activity ON users (last_active) WHERE active;
 CREATE INDEX users_flipped ON users (id) WHERE flipped_at IS NOT NULL;
 

@@ -8,6 +8,7 @@ import (
 
 	"github.com/fanline/fanline/internal/adaptive"
 	"github.com/fanline/fanline/internal/config"
+	"github.com/fanline/fanline/internal/cost"
 	"github.com/fanline/fanline/internal/rig"
 	"github.com/fanline/fanline/internal/testenv"
 )
@@ -19,8 +20,8 @@ func TestNoEdgeGainsBothWays(t *testing.T) {
 	var flipped, held int
 	for reads := 0.0; reads < 1e6; reads = 2*reads + 1 {
 		for posts := 0.0; posts < 1e6; posts = 2*posts + 1 {
-			toPull := adaptive.Edge{Pushed: true, Reads: reads, Posts: posts, Followers: 100}.Gain() > 0
-			toPush := adaptive.Edge{Reads: reads, Posts: posts, Followers: 100}.Gain() > 0
+			toPull := adaptive.Edge{Pushed: true, Reads: reads, Posts: posts, Followers: 100, MergeCost: 1}.Gain() > 0
+			toPush := adaptive.Edge{Reads: reads, Posts: posts, Followers: 100, MergeCost: 1}.Gain() > 0
 			switch {
 			case toPull && toPush:
 				t.Errorf("%v reads and %v posts would flap", reads, posts)
@@ -33,6 +34,19 @@ func TestNoEdgeGainsBothWays(t *testing.T) {
 	}
 	if flipped == 0 || held == 0 {
 		t.Errorf("%d edges flip and %d busy ones are in the dead band; want some of each", flipped, held)
+	}
+}
+
+func TestALargeGraphPullsOnlyAuthorsWhoseRecentSetsStayCached(t *testing.T) {
+	t.Parallel()
+	for _, c := range []struct {
+		followers, follows int64
+		pulled             bool
+	}{{200, 100_000, true}, {200, 1e9, false}, {500_000, 1e9, true}} {
+		edge := adaptive.Edge{Pushed: true, Reads: 100, Posts: 100, Followers: c.followers, MergeCost: cost.Merge(c.followers, c.follows, config.Default())}
+		if got := edge.Gain() > 0; got != c.pulled {
+			t.Errorf("%d followers among %d follows: pulled is %t", c.followers, c.follows, got)
+		}
 	}
 }
 
@@ -79,11 +93,12 @@ func TestEdgesFollowTheTraffic(t *testing.T) {
 	expect("at first")
 
 	count("busy", 0, 2000)
-	count("keen", 2000, 0)
+	count("rare", 10_000, 0)
+	count("keen", 1e6, 0)
 	review(r.Config)
 	expect("once busy posts a lot", "rare<busy")
 
-	count("rare", 2000, 0)
+	count("rare", 1e7, 0)
 	review(r.Config)
 	expect("within the dwell time", "rare<busy")
 
@@ -91,7 +106,7 @@ func TestEdgesFollowTheTraffic(t *testing.T) {
 	review(r.Config)
 	expect("once rare reads a lot")
 
-	count("keen", 1e6, 0)
+	count("keen", 1e9, 0)
 	count("busy", 0, 1e6)
 	review(r.Config)
 	expect("once busy posts far more", "rare<busy")

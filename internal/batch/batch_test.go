@@ -53,3 +53,17 @@ func TestATimeoutFailsThoseQueuedBehindIt(t *testing.T) {
 		callers.Wait()
 	})
 }
+
+func TestAPanicInACallersRunDoesNotStopTheNext(t *testing.T) {
+	b := Batcher[int, int]{Timeout: time.Hour, Max: 1, Run: func(_ context.Context, group []int) ([]int, error) {
+		return []int{6 / group[0]}, nil
+	}}
+	func() {
+		defer func() { _ = recover() }() // as net/http does
+		_, err := b.Do(t.Context(), 0)
+		t.Errorf("got %v, want a panic", err)
+	}()
+	if got, err := b.Do(t.Context(), 2); got != 3 || err != nil {
+		t.Errorf("got %d, %v; want 3", got, err)
+	}
+}

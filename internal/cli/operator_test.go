@@ -218,7 +218,7 @@ func TestExplainGivesTheOneReason(t *testing.T) {
 	plain, stranger, deleted := o.Post("ana", "plain"), o.Post("stranger", "far"), o.Post("ana", "regret")
 	orphan, erased := o.Post("bob", "", "repost_of", deleted), o.Post("gone", "bye")
 	o.Do(http.MethodDelete, "/v1/posts/"+deleted, "")
-	o.exec("UPDATE users SET name = NULL WHERE name = 'gone'") // hidden, and not yet purged
+	o.exec("WITH hidden AS (UPDATE users SET name = NULL WHERE name = 'gone' RETURNING id) SELECT log_changes('erase', ARRAY[id]) FROM hidden") // hidden, and not yet purged
 	rig.Must(t, o.Graph.Touch(t.Context(), o.number("me")))
 	o.exec("UPDATE follows SET push = false WHERE author = (SELECT id FROM users WHERE name = 'rare')")
 	o.Home("me")

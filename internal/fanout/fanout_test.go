@@ -213,6 +213,7 @@ var recordedSpans = sync.OnceValue(func() *tracetest.SpanRecorder {
 
 func TestATraceRunsFromThePostToTheAppend(t *testing.T) {
 	spans := recordedSpans()
+	spans.Reset()
 	p := rig.New(t).Start(rig.All)
 	p.Follow("bo", "ana")
 	p.Home("bo")
@@ -228,4 +229,25 @@ func TestATraceRunsFromThePostToTheAppend(t *testing.T) {
 		slices.Sort(names)
 		return strings.Join(names, ", ") == "POST /v1/posts, append to timelines"
 	})
+}
+
+func TestAStoppingWorkerStrandsNoTask(t *testing.T) {
+	t.Parallel()
+	r := rig.New(t, func(c *config.Config) { c.ChunkSize, c.AuthorRate, c.WorkerConcurrency = 1, 0, 16 })
+	m := manual{r.Open(), t}
+	m.audience("ana", 20)
+	inspector := asynq.NewInspectorFromRedisClient(m.QueueRedis)
+	for range 3 {
+		for range 12 {
+			m.post("ana", 1)
+			m.dispatch(fanout.Small)
+		}
+		queued, worker := m.backlog().OpenChunks, r.Start(rig.Worker)
+		testenv.Eventually(t, "the worker is busy", func() bool { return m.backlog().OpenChunks < queued })
+		worker.Stop()
+		info, err := inspector.GetQueueInfo(string(fanout.Small))
+		rig.Must(t, err)
+		m.expect("tasks taken and not finished", info.Active+info.Archived, 0)
+		m.expect("open chunks, against queued tasks", int(m.backlog().OpenChunks), info.Pending)
+	}
 }

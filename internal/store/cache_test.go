@@ -1,0 +1,37 @@
+package store_test
+
+import (
+	"testing"
+
+	"github.com/fanline/fanline/internal/ids"
+	"github.com/fanline/fanline/internal/rig"
+	"github.com/fanline/fanline/internal/store"
+)
+
+func TestAnOfferedPostCannotOutliveItsDelete(t *testing.T) {
+	t.Parallel()
+	sys, ctx := rig.New(t).Open(), t.Context()
+	mirror := store.NewMirror(sys.Posts, sys.Metrics)
+	live := func(id ids.Post) bool {
+		v, err := mirror.Vouch(ctx, "")
+		rig.Must(t, err)
+		items, err := v.Items(ctx, []ids.Post{id})
+		rig.Must(t, err)
+		return len(items) > 0
+	}
+	live(1)
+	for _, late := range []bool{false, true} {
+		draft := store.Draft{Author: "ana", Body: "regret"}
+		receipts, err := sys.Posts.Publish(ctx, draft)
+		rig.Must(t, err)
+		item, err := draft.Item(receipts[0])
+		rig.Must(t, err)
+		rig.Must(t, sys.Posts.Delete(ctx, item.ID))
+		if late {
+			live(1) // the mirror hears of the delete first
+		}
+		if mirror.Cache().Offer(item.Post); live(item.ID) {
+			t.Errorf("a deleted post shows (offered late: %t)", late)
+		}
+	}
+}
