@@ -26,7 +26,7 @@ type Reviewer struct {
 	Config  config.Config
 	Metrics *metrics.Set
 
-	last ids.User // where the round has got to
+	last *ids.User // where the round has got to
 }
 
 type reader struct {
@@ -99,18 +99,22 @@ func choose(r reader, authors map[ids.User]author) (flips []graph.Flip, gain flo
 
 // nextReaders moves the round on, passing over those who are inactive or still in their dwell time.
 func (rv *Reviewer) nextReaders(ctx context.Context) ([]reader, error) {
+	if rv.last == nil { // start anywhere, or frequent restarts would keep a long round from its end
+		const anywhere = "SELECT (random() * greatest(max(id) - $1, 0))::bigint FROM users"
+		if err := rv.DB.QueryRow(ctx, anywhere, usersPerReview).Scan(&rv.last); err != nil {
+			return nil, fmt.Errorf("start a round of reviews: %w", err)
+		}
+	}
 	var due []int64
-	var through ids.User
 	err := rv.DB.QueryRow(ctx, `
 		SELECT array_agg(id) FILTER (WHERE due), CASE WHEN max(id) < (SELECT max(id) FROM users) THEN max(id) ELSE 0 END FROM (
 			SELECT id, due, sum(following * due::int) OVER (ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) AS edges FROM (
 				SELECT id, following, active AND coalesce(flipped_at < now() - $2::interval, true) AS due
 				FROM users WHERE id > $1 ORDER BY id LIMIT $3) page) counted
-		WHERE coalesce(edges, 0) < $4`, rv.last, rv.Config.TierDwell, usersPerReview, edgesPerReview).Scan(&due, &through)
+		WHERE coalesce(edges, 0) < $4`, *rv.last, rv.Config.TierDwell, usersPerReview, edgesPerReview).Scan(&due, rv.last)
 	if err != nil {
 		return nil, fmt.Errorf("pick readers to review: %w", err)
 	}
-	rv.last = through
 	readers, err := pg.Query[reader](ctx, rv.DB, `
 		SELECT id, coalesce((SELECT reads * `+decay+` FROM rates r WHERE user_id = id), 0), f.*
 		FROM unnest($1::bigint[]) id, LATERAL (

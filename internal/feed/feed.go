@@ -1,4 +1,4 @@
-// Package feed answers reads: home pages, updates, streams, rankings and single posts.
+// Package feed shows posts: home pages, updates, streams, rankings, single posts and those just published.
 //
 // Every read starts with a store.Voucher, gathers candidate ids from the caches that it vouches
 // for and from Postgres below their floor, and passes them through one set of rules.

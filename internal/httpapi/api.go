@@ -4,9 +4,7 @@ package httpapi
 import (
 	"context"
 	"net/http"
-	"net/url"
 	"reflect"
-	"regexp"
 	"sync/atomic"
 
 	"github.com/danielgtaylor/huma/v2"
@@ -53,7 +51,7 @@ type server struct {
 }
 
 // New returns the API's routes. Open streams end when closing does.
-func New(closing context.Context, deps Deps) *http.ServeMux {
+func New(closing context.Context, deps Deps) Router {
 	s := &server{
 		Deps: deps, ServeMux: http.NewServeMux(), keys: auth.NewKeys(deps.Config.APIKeys), closing: closing,
 		bodyBytes: semaphore.NewWeighted(4 * maxBatchBytes),
@@ -78,7 +76,7 @@ func New(closing context.Context, deps Deps) *http.ServeMux {
 	s.userRoutes()
 	s.statusRoute()
 	s.ServeMux.HandleFunc("/", s.unrouted)
-	return s.ServeMux
+	return Router{s.ServeMux}
 }
 
 // route registers a handler, turning its errors into problem documents.
@@ -106,37 +104,3 @@ func op(method, path, id, summary string) huma.Operation {
 
 // reply is a response with a JSON body.
 type reply[T any] struct{ Body T }
-
-// ServeMux matches no wildcard to the id "/", so that one is routed again under a stand-in that
-// no valid id can equal.
-const slashStandIn = "\x00/"
-
-var loneSlash = regexp.MustCompile(`(?i)/%2F(/|$)`)
-
-// unrouted tells an unknown path from a wrong method.
-func (s *server) unrouted(w http.ResponseWriter, r *http.Request) {
-	probe := r.Clone(r.Context())
-	if escaped := loneSlash.ReplaceAllString(r.URL.EscapedPath(), "/"+url.PathEscape(slashStandIn)+"$1"); escaped != r.URL.EscapedPath() {
-		probe.URL.RawPath = escaped
-		probe.URL.Path, _ = url.PathUnescape(escaped) // it was escaped just now
-		s.ServeHTTP(w, probe)
-		return
-	}
-	for _, probe.Method = range []string{http.MethodGet, http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete} {
-		if _, pattern := s.Handler(probe); pattern != "/" {
-			w.Header().Add("Allow", probe.Method)
-			if r.Method == http.MethodOptions && s.allowOrigin(w, r, pattern) {
-				w.Header().Set("Access-Control-Allow-Methods", "GET, PUT")
-				w.Header().Set("Access-Control-Allow-Headers", "Authorization, Content-Type, Last-Event-ID")
-				w.Header().Set("Access-Control-Max-Age", "7200")
-				w.WriteHeader(http.StatusNoContent)
-				return
-			}
-		}
-	}
-	if w.Header().Get("Allow") != "" {
-		writeProblem(w, http.StatusMethodNotAllowed, "this path takes only the methods in the Allow header")
-		return
-	}
-	writeProblem(w, http.StatusNotFound, "no such route; see /openapi.json, and percent-encode ids in paths")
-}

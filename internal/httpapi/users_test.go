@@ -1,6 +1,7 @@
 package httpapi_test
 
 import (
+	"net/url"
 	"strings"
 	"testing"
 
@@ -86,4 +87,20 @@ func TestExportHoldsEverythingAboutAUser(t *testing.T) {
 
 	equal(t, p.Call("DELETE", "/v1/users/ana", "").Status, 204)
 	equal(t, p.Call("GET", "/v1/users/ana/export", "").Status, 404)
+}
+
+func TestAnAwkwardIDNeverReachesAnotherRoute(t *testing.T) {
+	t.Parallel()
+	p := rig.New(t).Start(rig.API)
+	post := p.Post("bo", "still here")
+	awkward := list(".", "..", "/")
+	p.Follow("bo", awkward...)
+	equal(t, members(p, "/v1/users/bo/following"), awkward)
+	for _, name := range awkward {
+		p.Do("DELETE", "/v1/users/bo/following/"+url.PathEscape(name), "")
+		equal(t, p.Call("DELETE", rig.User(name)+"/posts/"+post, "").Status, 404)
+	}
+	equal(t, p.Call("DELETE", "/v1/users//bo", "").Status, 404)
+	equal(t, rig.Into[graph.User](p, "GET", "/v1/users/bo", "").Following, 0)
+	equal(t, p.Page("/v1/users/bo/posts").Bodies(), list("still here"))
 }

@@ -10,9 +10,9 @@ import (
 
 // site is everything served on the API's listener.
 func (s *System) site(ctx context.Context) http.Handler {
-	mux := httpapi.New(ctx, s.API())
-	s.Console().Mount(mux)
-	return mux
+	router := httpapi.New(ctx, s.API())
+	s.Console().Mount(router.ServeMux)
+	return router
 }
 
 // Console returns what the operator's pages and commands look at.

@@ -40,12 +40,6 @@ const (
 	entryBytes = 200
 )
 
-type change struct {
-	Seq     int64
-	Kind    string
-	Subject int64
-}
-
 // RecentSets is how many authors' recent sets a process keeps.
 func RecentSets(cfg config.Config) int {
 	return cfg.CacheMB<<20/16*5/(8*cfg.AuthorRecentCap+entryBytes) + 1

@@ -46,18 +46,6 @@ type Head struct {
 	*Cache         // at least as new as the rest
 }
 
-// Reader is what Postgres says of one user. The zero Reader is an unknown user.
-type Reader struct {
-	ID        ids.User
-	Version   int64
-	Following int
-	Active    bool
-	Idle      time.Duration // since their activity was last recorded
-}
-
-// Same reports whether two lookups found the same user at the same version.
-func (r Reader) Same(other Reader) bool { return r.ID == other.ID && r.Version == other.Version }
-
 // Voucher is Postgres's word, given after the request began, on which cached data still holds.
 type Voucher struct {
 	Head
@@ -142,33 +130,6 @@ func (m *Mirror) vouch(ctx context.Context, names []string) ([]Voucher, error) {
 	return vouchers, nil
 }
 
-// Readers looks up many users at once, without vouching for anything.
-func (m *Mirror) Readers(ctx context.Context, names []string) ([]Reader, error) {
-	var queries pgx.Batch
-	readers := queueReaders(&queries, names)
-	if err := m.posts.db.SendBatch(ctx, &queries).Close(); err != nil {
-		return nil, fmt.Errorf("look up readers: %w", err)
-	}
-	return readers, nil
-}
-
-// queueReaders returns a Reader for each name, filled in when the batch runs.
-func queueReaders(queries *pgx.Batch, names []string) []Reader {
-	readers := make([]Reader, len(names))
-	queries.Queue(`
-		SELECT n - 1, id, version, following, active, coalesce(now() - last_active, '0')
-		FROM unnest($1::text[]) WITH ORDINALITY wanted (name, n) JOIN users USING (name)`, names).Query(func(rows pgx.Rows) error {
-		var i int
-		var r Reader
-		_, err := pgx.ForEachRow(rows, []any{&i, (*int64)(&r.ID), &r.Version, &r.Following, &r.Active, &r.Idle}, func() error {
-			readers[i] = r
-			return nil
-		})
-		return err
-	})
-	return readers
-}
-
 // advance moves to next. tail holds an id, an author and an original for each new post.
 func (m *Mirror) advance(ctx context.Context, next Head, tail []int64) (err error) {
 	behind := next.Change - m.head.Change
@@ -216,20 +177,3 @@ func (h *Head) keepUnsettled(posts []Entry, floor ids.Post) {
 	}
 	h.Unsettled, h.UnsettledFloor = posts, floor
 }
-
-// PruneChanges forgets a batch of old changes and reports how many. A mirror that needed them
-// sees the gap. The last one stays, to number the next.
-func (p *Posts) PruneChanges(ctx context.Context) (int, error) {
-	tag, err := p.db.Exec(ctx, `
-		DELETE FROM changes WHERE seq = ANY (ARRAY(
-			SELECT seq FROM (
-				SELECT seq, logged_at FROM changes WHERE seq < (SELECT max(seq) FROM changes) ORDER BY seq LIMIT 5000) oldest
-			WHERE logged_at < now() - interval '10 minutes'))`)
-	if err != nil {
-		return 0, fmt.Errorf("prune changes: %w", err)
-	}
-	return int(tag.RowsAffected()), nil
-}
-
-// NewEpoch is the statement that makes every cache cold, for writes too large to log.
-const NewEpoch = "UPDATE cache_state SET epoch = hashtextextended(gen_random_uuid()::text, 0)"
