@@ -6,6 +6,7 @@ import (
 	"errors"
 	"runtime"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -18,11 +19,13 @@ type Batcher[In, Out any] struct {
 	Timeout time.Duration
 	// Max bounds a group's size.
 	Max int
+	// Spare is how many full groups may run beside that one, instead of waiting for it.
+	Spare int
 
 	mu      sync.Mutex
 	waiting []*group[In, Out]
-	running bool
-	shared  bool // the last group had several calls; only the runner touches this
+	runners int
+	shared  atomic.Bool // the last group had several calls
 }
 
 type group[In, Out any] struct {
@@ -40,11 +43,15 @@ func (b *Batcher[In, Out]) Do(ctx context.Context, in In) (out Out, err error) {
 		b.waiting = append(b.waiting, &group[In, Out]{done: make(chan struct{}), err: errPanicked})
 	}
 	g := b.waiting[len(b.waiting)-1]
-	index, idle := len(g.ins), !b.running
-	g.ins, b.running = append(g.ins, in), true
+	index := len(g.ins)
+	g.ins = append(g.ins, in)
+	leads := b.runners == 0 || len(g.ins) == b.Max && b.runners <= b.Spare
+	if leads {
+		b.runners++
+	}
 	b.mu.Unlock()
 
-	if idle {
+	if leads {
 		b.lead()
 	}
 	select {
@@ -68,40 +75,49 @@ func (b *Batcher[In, Out]) lead() {
 			go b.drain()
 		}
 	}()
-	b.run(b.take())
+	b.runOldest()
 }
 
 func (b *Batcher[In, Out]) drain() {
 	for more := true; more; more = b.goOn() {
-		b.run(b.take())
+		b.runOldest()
 	}
 }
 
+// goOn reports whether a runner is still needed. The last one stays while any call waits.
 func (b *Batcher[In, Out]) goOn() bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.running = len(b.waiting) > 0
-	return b.running
+	if len(b.waiting) > 0 && (b.runners == 1 || len(b.waiting[0].ins) == b.Max) {
+		return true
+	}
+	b.runners--
+	return false
 }
 
-func (b *Batcher[In, Out]) run(g *group[In, Out]) {
+func (b *Batcher[In, Out]) runOldest() {
+	if b.shared.Load() {
+		runtime.Gosched() // callers who are ready to run join this group, not the next
+	}
+	g := b.take()
+	if g == nil {
+		return
+	}
 	ctx, cancel := context.WithTimeout(context.Background(), b.Timeout)
 	defer cancel()
 	defer close(g.done)
-	b.shared = len(g.ins) > 1
+	b.shared.Store(len(g.ins) > 1)
 	if g.outs, g.err = b.Run(ctx, g.ins); ctx.Err() != nil && g.err != nil {
 		b.shed(g.err)
 	}
 }
 
-func (b *Batcher[In, Out]) take() *group[In, Out] {
-	if b.shared {
-		runtime.Gosched() // callers who are ready to run join this group, not the next
-	}
+func (b *Batcher[In, Out]) take() (g *group[In, Out]) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	g := b.waiting[0]
-	b.waiting[0], b.waiting = nil, b.waiting[1:]
+	if len(b.waiting) > 0 {
+		g, b.waiting[0], b.waiting = b.waiting[0], nil, b.waiting[1:]
+	}
 	return g
 }
 

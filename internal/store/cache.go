@@ -6,7 +6,6 @@ import (
 	"math"
 	"slices"
 	"sync"
-	"time"
 
 	"github.com/maypok86/otter/v2"
 
@@ -179,7 +178,7 @@ func (c *Cache) live(ctx context.Context, wanted []ids.Post) ([]*Post, error) {
 		}
 	}
 	c.countPosts(len(wanted)-len(missing), len(missing))
-	loaded, err := loadShared(ctx, c.posts, missing, c.db.load)
+	loaded, err := through(ctx, c.posts, missing, c.db.loadShared)
 	if err != nil {
 		return nil, err
 	}
@@ -199,7 +198,7 @@ func (c *Cache) live(ctx context.Context, wanted []ids.Post) ([]*Post, error) {
 
 // Reposts returns the reposts of each original by the ascending authors. Some may be gone.
 func (c *Cache) Reposts(ctx context.Context, originals []ids.Post, authors []ids.User) (map[ids.Post][]Entry, error) {
-	reposts, err := loadShared(ctx, c.reposts, originals, c.db.reposts)
+	reposts, err := through(ctx, c.reposts, originals, c.db.reposts)
 	if err != nil {
 		return nil, err
 	}
@@ -222,12 +221,12 @@ func (c *Cache) Reposts(ctx context.Context, originals []ids.Post, authors []ids
 	return reposts, nil
 }
 
-// loadShared gets keys through the cache. Other requests may join the load, so it must outlast this one.
-func loadShared[V any](ctx context.Context, cache *otter.Cache[ids.Post, V], keys []ids.Post, load otter.BulkLoaderFunc[ids.Post, V]) (map[ids.Post]V, error) {
+// through gets keys by way of the cache. Other requests may join the load, so it must outlast this one.
+func through[V any](ctx context.Context, cache *otter.Cache[ids.Post, V], keys []ids.Post, load otter.BulkLoaderFunc[ids.Post, V]) (map[ids.Post]V, error) {
 	if len(keys) == 0 {
 		return nil, nil
 	}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), loadTimeout)
 	defer cancel()
 	return cache.BulkGet(ctx, keys, load)
 }

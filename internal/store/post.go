@@ -1,16 +1,12 @@
 package store
 
 import (
-	"context"
-	"fmt"
 	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
-	"github.com/jackc/pgx/v5"
 
 	"github.com/fanline/fanline/internal/ids"
-	"github.com/fanline/fanline/internal/pg"
 )
 
 // Document is a post as clients see it.
@@ -74,57 +70,4 @@ func (p *Post) render(doc Document) (err error) {
 	}
 	p.JSON, err = json.Marshal(&doc, jsontext.PreserveRawStrings(true))
 	return err
-}
-
-// load reads the posts that were ever stored, including those now gone.
-func (p *Posts) load(ctx context.Context, wanted []ids.Post) (map[ids.Post]*Post, error) {
-	rows, _ := p.db.Query(ctx, `
-		SELECT id, gone, author, coalesce(actor, 0), coalesce(reply_to, 0), coalesce(repost_of, 0),
-			CASE WHEN reply_to IS NULL THEN 0
-				ELSE coalesce((SELECT id FROM users WHERE id = reply_author AND name IS NOT NULL), -1) END,
-			coalesce(author_name, ''), coalesce(actor_name, ''), body, data, coalesce(external_id, ''), created_at, edited_at, score
-		FROM named_posts WHERE id = ANY($1)`, ids.Ints(wanted))
-	posts := make(map[ids.Post]*Post, len(wanted))
-	_, err := pgx.CollectRows(rows, func(row pgx.CollectableRow) (*Post, error) {
-		var doc Document
-		post := new(Post)
-		err := row.Scan(&post.ID, &post.gone, &post.Author, &post.Actor, &doc.ReplyTo, &post.RepostOf, &post.ReplyAuthor,
-			&doc.Author, &doc.Actor, &doc.Body, (*[]byte)(&doc.Data), &doc.ExternalID, &doc.CreatedAt, &doc.EditedAt, &doc.Score)
-		posts[post.ID] = post
-		if err != nil || post.gone {
-			return post, err
-		}
-		doc.ID, doc.RepostOf = post.ID, post.RepostOf
-		return post, post.render(doc)
-	})
-	if err != nil {
-		return nil, fmt.Errorf("load posts: %w", err)
-	}
-	return posts, nil
-}
-
-// Naming yields, as JSON, every stored post that has the user as author or actor.
-func (p *Posts) Naming(ctx context.Context, user ids.User, yield func([]byte) error) error {
-	for _, role := range []string{"author = $1", "actor = $1 AND author <> $1"} {
-		for after := ids.Post(0); ; {
-			page, err := pg.Column[ids.Post](ctx, p.db,
-				"SELECT live_id FROM posts WHERE "+role+" AND live_id > $2 ORDER BY live_id LIMIT 200", user, int64(after))
-			if err != nil {
-				return fmt.Errorf("list a user's posts: %w", err)
-			}
-			if len(page) == 0 {
-				break
-			}
-			posts, err := p.load(ctx, page)
-			for _, after = range page {
-				if err == nil && !posts[after].gone {
-					err = yield(posts[after].JSON)
-				}
-			}
-			if err != nil {
-				return err
-			}
-		}
-	}
-	return nil
 }

@@ -29,6 +29,7 @@ type Posts struct {
 	cfg config.Config
 	// Single posts share a commit. Batches go one at a time, which bounds the size of a statement.
 	singles, batches batch.Batcher[submission, verdict]
+	loads            batch.Batcher[[]ids.Post, map[ids.Post]*Post]
 }
 
 // NewPosts returns the Posts stored in db.
@@ -36,6 +37,7 @@ func NewPosts(db *pgxpool.Pool, cfg config.Config) *Posts {
 	p := &Posts{db: db, cfg: cfg}
 	p.singles = batch.Batcher[submission, verdict]{Run: p.commit, Timeout: 5 * time.Second, Max: 128}
 	p.batches = batch.Batcher[submission, verdict]{Run: p.commit, Timeout: 10 * time.Second, Max: 1}
+	p.loads = batch.Batcher[[]ids.Post, map[ids.Post]*Post]{Run: p.loadEach, Timeout: loadTimeout, Max: 24, Spare: cfg.PostgresReads}
 	return p
 }
 
