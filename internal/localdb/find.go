@@ -8,38 +8,24 @@ import (
 	"strings"
 )
 
-// program says where a server's executable may be and how to get it.
+// program says where a server's executable may be. scripts/install-servers.sh looks in the same places.
 type program struct {
-	title    string
-	names    []string
-	dirs     []string // patterns, tried after PATH; scripts/install-servers.sh looks in the same places
-	packages [5]string
+	title string
+	names []string
+	dirs  []string // patterns, tried after PATH
 }
-
-// installers is in the order of program.packages.
-var installers = [5]string{"sudo apt-get install", "sudo dnf install", "sudo apk add", "sudo pacman -S", "brew install"}
 
 // Postgres is found by initdb, which client-only packages mostly leave out.
-var postgresProgram = program{
-	title: "Postgres",
-	names: []string{"initdb"},
-	dirs: []string{
-		"/usr/lib/postgresql/[1-9][0-9]/bin",
-		"/usr/pgsql-[1-9][0-9]/bin",
-		"/usr/libexec/postgresql[1-9][0-9]",
-		"/opt/homebrew/opt/postgresql*/bin",
-		"/usr/local/opt/postgresql*/bin",
-		"/home/linuxbrew/.linuxbrew/opt/postgresql*/bin",
-	},
-	packages: [5]string{"postgresql", "postgresql-server", "postgresql", "postgresql", "postgresql@18"},
-}
+var postgresProgram = program{title: "Postgres", names: []string{"initdb"}, dirs: []string{
+	"/usr/lib/postgresql/[1-9][0-9]/bin",
+	"/usr/pgsql-[1-9][0-9]/bin",
+	"/usr/libexec/postgresql[1-9][0-9]",
+	"/opt/homebrew/opt/postgresql*/bin",
+	"/usr/local/opt/postgresql*/bin",
+	"/home/linuxbrew/.linuxbrew/opt/postgresql*/bin",
+}}
 
-var redisProgram = program{
-	title:    "Redis",
-	names:    []string{"redis-server", "valkey-server"},
-	dirs:     []string{"/opt/homebrew/bin", "/usr/local/bin", "/home/linuxbrew/.linuxbrew/bin"},
-	packages: [5]string{"redis-server", "valkey", "redis", "valkey", "redis"},
-}
+var redisProgram = program{title: "Redis or Valkey", names: []string{"redis-server", "valkey-server"}}
 
 // find returns the executable in the earliest directory of path (a PATH value)
 // that has one, or else the newest version in a usual place.
@@ -57,10 +43,6 @@ func (p program) find(path string) (string, error) {
 			}
 		}
 	}
-	var commands strings.Builder
-	for i, installer := range installers {
-		fmt.Fprintf(&commands, "\n  %s %s", installer, p.packages[i])
-	}
-	return "", fmt.Errorf("%s is not installed (no %s on PATH); install it with one of:%s",
-		p.title, strings.Join(p.names, " or "), commands.String())
+	return "", fmt.Errorf("found no %s; install your system's %s server, as `make servers` does in a checkout",
+		strings.Join(p.names, " or "), p.title)
 }

@@ -73,8 +73,8 @@ func TestPostgres(t *testing.T) {
 	if _, err := query(ctx, strings.Replace(url, pg.Password(), "wrong", 1), settings); err == nil {
 		t.Error("a wrong password got in")
 	}
-	if _, err := StartPostgres(ctx, dir); !errors.Is(err, ErrInUse) {
-		t.Errorf("a second start gave %v, want ErrInUse", err)
+	if _, err := StartPostgres(ctx, dir); !errors.Is(err, errInUse) {
+		t.Errorf("a second start gave %v, want errInUse", err)
 	}
 
 	pg.Kill()
@@ -111,11 +111,13 @@ func TestRedis(t *testing.T) {
 	url := r.URL()
 	_, err = command(ctx, url, "SET", "key", "kept")
 	check(t, err)
+	_, err = command(ctx, url, "SAVE")
+	check(t, err)
 	if _, err := command(ctx, "redis://"+r.Addr(), "GET", "key"); err == nil {
 		t.Error("got in without the password")
 	}
-	if _, err := StartRedis(ctx, dir); !errors.Is(err, ErrInUse) {
-		t.Errorf("a second start gave %v, want ErrInUse", err)
+	if _, err := StartRedis(ctx, dir); !errors.Is(err, errInUse) {
+		t.Errorf("a second start gave %v, want errInUse", err)
 	}
 
 	r.Kill()
@@ -159,7 +161,7 @@ func TestFind(t *testing.T) {
 		}
 	}
 	p.dirs = nil
-	if _, err := p.find(""); err == nil || !strings.Contains(err.Error(), "apt-get install redis-server") {
+	if _, err := p.find(""); err == nil || !strings.Contains(err.Error(), "make servers") {
 		t.Errorf("got %v, want advice on installing", err)
 	}
 }

@@ -44,12 +44,9 @@ func StartPostgres(ctx context.Context, dir string, args ...string) (*Postgres, 
 		return nil, err
 	}
 	p := &Postgres{bin: filepath.Dir(initdb), args: args, owner: unprivileged()}
-	p.server = server{
-		name: "postgres", dir: dir, command: p.prepare, ping: p.connects,
-		// Unlike SIGKILL, SIGQUIT also ends busy backends and frees shared
-		// memory. It saves nothing either: the next start recovers from the WAL.
-		stopSignal: syscall.SIGINT, crashSignal: syscall.SIGQUIT,
-	}
+	// Unlike SIGKILL, SIGQUIT also ends busy backends and frees shared memory. It saves nothing
+	// either: the next start recovers from the WAL.
+	p.server = server{engine: p, name: "postgres", dir: dir, crashSignal: syscall.SIGQUIT}
 	if err := p.start(ctx); err != nil {
 		return nil, err
 	}
@@ -84,7 +81,7 @@ func (p *Postgres) databaseURL(name string) string {
 	return u.String()
 }
 
-func (p *Postgres) connects(ctx context.Context) error { return p.exec(ctx, "SELECT 1") }
+func (p *Postgres) ping(ctx context.Context) error { return p.exec(ctx, "SELECT 1") }
 
 func (p *Postgres) exec(ctx context.Context, sql string) error {
 	conn, err := pgconn.Connect(ctx, p.URL())
@@ -94,27 +91,24 @@ func (p *Postgres) exec(ctx context.Context, sql string) error {
 	return errors.Join(conn.Exec(ctx, sql).Close(), conn.Close(ctx))
 }
 
-func (p *Postgres) prepare(ctx context.Context) (*exec.Cmd, error) {
+func (p *Postgres) prepare() (*exec.Cmd, error) {
 	_, err := os.Stat(p.path("-data"))
 	if errors.Is(err, fs.ErrNotExist) {
-		err = p.initialize(ctx)
+		err = p.initialize()
 	}
 	if err != nil {
 		return nil, err
 	}
 	cmd, data, err := p.tool("postgres", p.path("-data"))
-	if err != nil {
-		return nil, err
-	}
 	cmd.Args = append(cmd.Args, "-D", data, "-h", "127.0.0.1", "-p", strconv.Itoa(p.port),
 		"-c", "unix_socket_directories=", "-c", "timezone=UTC")
 	cmd.Args = append(cmd.Args, p.args...)
-	return cmd, nil
+	return cmd, err
 }
 
 // initialize builds the data directory aside and then moves it into place, so
 // that an interrupted first start leaves nothing half made.
-func (p *Postgres) initialize(ctx context.Context) error {
+func (p *Postgres) initialize() error {
 	staging := p.path("-init")
 	passwordFile := filepath.Join(staging, "password")
 	err := errors.Join(os.RemoveAll(staging), os.Mkdir(staging, 0o700), os.WriteFile(passwordFile, []byte(p.password), 0o600))
@@ -134,13 +128,8 @@ func (p *Postgres) initialize(ctx context.Context) error {
 	if slices.Contains(p.args, "fsync=off") {
 		cmd.Args = append(cmd.Args, "--no-sync")
 	}
-	proc, err := spawn(cmd, p.path(".log"), syscall.SIGTERM)
-	if err != nil {
-		return err
-	}
-	defer context.AfterFunc(ctx, func() { proc.signal(syscall.SIGTERM) })()
-	if <-proc.done; !cmd.ProcessState.Success() {
-		return errors.Join(ctx.Err(), fmt.Errorf("initdb ended with %s:\n%s", cmd.ProcessState, proc.output()))
+	if output, err := cmd.CombinedOutput(); err != nil {
+		return fmt.Errorf("initdb: %w:\n%s", err, output)
 	}
 	if err := os.Rename(filepath.Join(staging, "data"), p.path("-data")); err != nil {
 		return err
@@ -151,14 +140,18 @@ func (p *Postgres) initialize(ctx context.Context) error {
 // tool returns a command for one of Postgres's programs, and the path by which
 // that command reaches dir.
 func (p *Postgres) tool(name, dir string) (cmd *exec.Cmd, path string, err error) {
-	cmd = exec.Command(filepath.Join(p.bin, name))
+	cmd = p.command(filepath.Join(p.bin, name))
 	cmd.Dir = "/" // Postgres insists on a working directory that it may enter
 	if p.owner == nil {
 		return cmd, dir, nil
 	}
-	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: p.owner}
-	path, err = handOver(cmd, dir)
-	return cmd, path, err
+	cmd.SysProcAttr.Credential = p.owner
+	opened, err := os.Open(dir)
+	if err != nil {
+		return cmd, "", err
+	}
+	p.inherited = append(p.inherited, opened)
+	return cmd, handOver(cmd, opened), nil
 }
 
 // unprivileged returns the account to run Postgres as, since it refuses root:

@@ -3,6 +3,7 @@
 package localdb
 
 import (
+	"os"
 	"os/exec"
 	"syscall"
 )
@@ -13,4 +14,4 @@ func dieWithParent(*syscall.SysProcAttr, syscall.Signal) {}
 
 // Only Linux has a path to an open directory. Elsewhere root must choose a
 // directory whose parents others may enter.
-func handOver(_ *exec.Cmd, dir string) (string, error) { return dir, nil }
+func handOver(_ *exec.Cmd, dir *os.File) string { return dir.Name() }

@@ -21,20 +21,16 @@ type Redis struct {
 	args []string
 }
 
-// StartRedis starts a server on the data in dir, with the append-only file on.
-// args go to the server's command line and override the defaults, as in
-// "--appendonly", "no". Servers that replicate from one another need the same
-// password: give each the same "--requirepass". ctx bounds only the start.
+// StartRedis starts a server that saves nothing by itself, so it comes back from a restart empty or
+// as of its last SAVE. args go to its command line and override the defaults. Servers that replicate
+// from one another need the same "--requirepass". ctx bounds only the start.
 func StartRedis(ctx context.Context, dir string, args ...string) (*Redis, error) {
 	bin, err := redisProgram.find(os.Getenv("PATH"))
 	if err != nil {
 		return nil, err
 	}
 	r := &Redis{bin: bin, args: args}
-	r.server = server{
-		name: "redis", dir: dir, command: r.prepare, ping: r.answers,
-		stopSignal: syscall.SIGTERM, crashSignal: syscall.SIGKILL,
-	}
+	r.server = server{engine: r, name: "redis", dir: dir, crashSignal: syscall.SIGKILL}
 	if i := slices.Index(args, "--requirepass"); i >= 0 && i+1 < len(args) {
 		r.password = args[i+1]
 	}
@@ -44,30 +40,30 @@ func StartRedis(ctx context.Context, dir string, args ...string) (*Redis, error)
 	return r, nil
 }
 
-// URL returns the server's URL, password included.
+// URL returns the server's URL, password included. It names the user, as redis-cli needs.
 func (r *Redis) URL() string {
-	u := url.URL{Scheme: "redis", User: url.UserPassword("", r.password), Host: r.Addr()}
+	u := url.URL{Scheme: "redis", User: url.UserPassword("default", r.password), Host: r.Addr()}
 	return u.String()
 }
 
-func (r *Redis) prepare(context.Context) (*exec.Cmd, error) {
+func (r *Redis) prepare() (*exec.Cmd, error) {
 	if err := os.MkdirAll(r.path("-data"), 0o700); err != nil {
 		return nil, err
 	}
 	// The password goes in a file because anyone can read a command line. A
 	// restart keeps the file, in which Sentinel and CONFIG REWRITE save state.
-	if r.proc == nil {
-		config := fmt.Appendf(nil, "bind 127.0.0.1\nport %d\nrequirepass %[2]q\nmasterauth %[2]q\nappendonly yes\nsave \"\"\n", r.port, r.password)
+	if r.cmd == nil {
+		config := fmt.Appendf(nil, "bind 127.0.0.1\nport %d\nrequirepass %[2]q\nmasterauth %[2]q\nsave \"\"\n", r.port, r.password)
 		if err := os.WriteFile(r.path(".conf"), config, 0o600); err != nil {
 			return nil, err
 		}
 	}
-	cmd := exec.Command(r.bin, append([]string{r.path(".conf")}, r.args...)...)
-	cmd.Dir = r.path("-data")
+	cmd := r.command(r.bin)
+	cmd.Args, cmd.Dir = append([]string{r.bin, r.path(".conf")}, r.args...), r.path("-data")
 	return cmd, nil
 }
 
-func (r *Redis) answers(ctx context.Context) error {
+func (r *Redis) ping(ctx context.Context) error {
 	// Dialling here keeps go-redis from retrying and logging refused connections.
 	conn, err := new(net.Dialer).DialContext(ctx, "tcp", r.Addr())
 	if err != nil {

@@ -1,24 +1,24 @@
-// Package localdb runs private Postgres and Redis servers on loopback, as
-// children of this process, for development, tests and benchmarks.
+// Package localdb runs private Postgres and Redis servers on loopback, as children of this process,
+// for development, tests and benchmarks.
 //
-// A server keeps its data, log and generated password in the directory it is
-// given, under names that begin with "postgres" or "redis", so one of each can
-// share a directory.
+// A server keeps its data, log and generated password in the directory it is given, under names that
+// begin with "postgres" or "redis", so one of each can share a directory. Its Stop, Kill and Restart
+// must not be called concurrently.
 package localdb
 
 import (
+	"bytes"
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
-	"io/fs"
+	"math/rand/v2"
 	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
+	"runtime"
 	"strconv"
-	"strings"
-	"sync"
 	"syscall"
 	"time"
 )
@@ -28,101 +28,96 @@ const (
 	pingTimeout  = 5 * time.Second
 	startTimeout = 5 * time.Minute // crash recovery of a large database is slow
 	stopTimeout  = time.Minute
-	portAttempts = 5
 )
 
-var errPortTaken = errors.New("its port is taken")
+// engine is what differs between Postgres and Redis.
+type engine interface {
+	// prepare readies the directory, which is locked, and returns the server's command.
+	prepare() (*exec.Cmd, error)
+	// ping succeeds once the server takes queries with our password.
+	ping(context.Context) error
+}
 
 // server is the life cycle that Postgres and Redis share.
 type server struct {
-	name     string
-	dir      string
-	password string
-	port     int
-
-	stopSignal  syscall.Signal // save, then exit
+	engine      engine
+	name, dir   string
 	crashSignal syscall.Signal // exit at once, leaving no child behind
+	password    string
+	port        int
 
-	// command prepares the directory, which is locked, and describes the server's process.
-	command func(context.Context) (*exec.Cmd, error)
-	// ping succeeds once the server takes queries with our password.
-	ping func(context.Context) error
-
-	mu   sync.Mutex
-	proc *process
+	inherited []*os.File    // what children are handed, the lock first; open during a launch
+	cmd       *exec.Cmd     // the latest process
+	done      chan struct{} // closed once it has been reaped
 }
 
 // Addr returns the server's host:port.
-func (s *server) Addr() string { return loopback(s.port) }
+func (s *server) Addr() string { return net.JoinHostPort("127.0.0.1", strconv.Itoa(s.port)) }
 
 // Password returns the password that URL carries.
 func (s *server) Password() string { return s.password }
 
 // PID returns the id of the server's latest process.
-func (s *server) PID() int {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.proc.cmd.Process.Pid
-}
+func (s *server) PID() int { return s.cmd.Process.Pid }
 
-// Stop shuts the server down cleanly and waits for it. Stopping a server that
-// is not running does nothing.
+// Stop shuts the server down cleanly, if it is running, and waits for it.
 func (s *server) Stop() error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.stop()
+	s.signal(syscall.SIGINT)
+	select {
+	case <-s.done:
+		return nil
+	case <-time.After(stopTimeout):
+		s.Kill()
+		return fmt.Errorf("%s did not stop within %s and was killed; see %s", s.name, stopTimeout, s.path(".log"))
+	}
 }
 
 // Kill ends the server as a crash would, with nothing saved, and waits for it.
 func (s *server) Kill() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.proc.signal(s.crashSignal)
-	<-s.proc.done
+	s.signal(s.crashSignal)
+	<-s.done
 }
 
-// Restart starts the server again with the same port, password and data,
-// stopping it first if it is running.
+// Restart stops the server and starts it again with the same port, password and data.
 func (s *server) Restart(ctx context.Context) error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if err := s.stop(); err != nil {
+	if err := s.Stop(); err != nil {
 		return err
 	}
 	return s.launch(ctx)
 }
 
-func (s *server) stop() error {
-	s.proc.signal(s.stopSignal)
-	select {
-	case <-s.proc.done:
-		return nil
-	case <-time.After(stopTimeout):
-		s.proc.signal(s.crashSignal)
-		<-s.proc.done
-		return fmt.Errorf("%s did not stop within %s and was killed; see %s", s.name, stopTimeout, s.path(".log"))
-	}
+// signal reaches even a paused server. It fails only if the server has gone, as every caller wants.
+func (s *server) signal(sig syscall.Signal) {
+	_ = s.cmd.Process.Signal(sig)
+	_ = s.cmd.Process.Signal(syscall.SIGCONT)
 }
 
-// start launches the server for the first time. A port found free can be taken
-// before the server binds it, hence the retries.
+// start launches the server on random ports until one is free. They are below the kernel's ephemeral
+// range, so that no outgoing connection takes one while its server is down. So is Redis Cluster's
+// bus, which listens 10,000 higher.
 func (s *server) start(ctx context.Context) (err error) {
 	if s.dir, err = filepath.Abs(s.dir); err != nil {
 		return err
 	}
 	if err := os.MkdirAll(s.dir, 0o700); err != nil {
-		return fmt.Errorf("start %s: %w", s.name, err)
+		return err
 	}
-	for range portAttempts {
-		if s.port, err = freePort(); err != nil {
-			break
+	for range 20 {
+		s.port, s.cmd = 12000+rand.IntN(10000), nil
+		// Probing keeps pings from a stranger's server. Only the launch itself can hold the port.
+		var probe net.Listener
+		if probe, err = net.Listen("tcp", s.Addr()); err != nil {
+			continue
 		}
-		if err = s.launch(ctx); !errors.Is(err, errPortTaken) {
+		_ = probe.Close()
+		if err = s.launch(ctx); err == nil || !portTaken.MatchString(err.Error()) {
 			break
 		}
 	}
 	return err
 }
+
+var portTaken = regexp.MustCompile(`Address (already )?in use`) // glibc's wording, and musl's
 
 func (s *server) launch(ctx context.Context) (err error) {
 	defer func() {
@@ -133,50 +128,81 @@ func (s *server) launch(ctx context.Context) (err error) {
 	ctx, cancel := context.WithTimeout(ctx, startTimeout)
 	defer cancel()
 
-	lock, err := lockFile(ctx, s.path(".lock"))
+	lock, err := lockFile(s.path(".lock"))
 	if err != nil {
 		return err
 	}
-	defer lock.Close()
+	s.inherited = []*os.File{lock}
+	defer func() {
+		for _, f := range s.inherited {
+			_ = f.Close()
+		}
+	}()
 	if s.password == "" {
-		if s.password, err = keptPassword(s.path(".password")); err != nil {
+		if s.password, err = Secret(s.path(".password")); err != nil {
 			return err
 		}
 	}
-	cmd, err := s.command(ctx)
+	cmd, err := s.engine.prepare()
 	if err != nil {
 		return err
 	}
-	// The server and its children inherit the lock, so it lasts exactly as
-	// long as something can write to the data.
-	proc, err := spawn(cmd, s.path(".log"), s.crashSignal, lock)
-	if err != nil {
+	if err := s.spawn(cmd); err != nil {
 		return err
 	}
-	if err := s.awaitReady(ctx, proc); err != nil {
-		proc.signal(s.crashSignal)
-		<-proc.done
-		return err
+	if err = s.awaitReady(ctx); err != nil {
+		s.Kill()
 	}
-	s.proc = proc
-	return nil
+	return err
 }
 
-func (s *server) awaitReady(ctx context.Context, proc *process) error {
+// command describes a child that inherits the lock, which so lasts as long as anything can write to the data.
+func (s *server) command(path string) *exec.Cmd {
+	cmd := exec.Command(path)
+	cmd.Env, cmd.ExtraFiles = append(os.Environ(), "LC_ALL=C"), s.inherited[:1:1]
+	// Ctrl-C must reach only the parent, which still needs its servers while it shuts down.
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	return cmd
+}
+
+// spawn starts the server's process, with a fresh log.
+func (s *server) spawn(cmd *exec.Cmd) error {
+	log, err := os.Create(s.path(".log"))
+	if err != nil {
+		return err
+	}
+	defer log.Close()
+	cmd.Stdout, cmd.Stderr = log, log
+	dieWithParent(cmd.SysProcAttr, s.crashSignal)
+
+	started, done := make(chan error), make(chan struct{})
+	go func() {
+		// The kernel takes the end of the forking thread for the parent's death, so that thread
+		// is held for the child's whole life.
+		runtime.LockOSThread()
+		defer runtime.UnlockOSThread()
+		started <- cmd.Start()
+		_ = cmd.Wait() // the outcome is in cmd.ProcessState
+		close(done)
+	}()
+	if err = <-started; err == nil {
+		s.cmd, s.done = cmd, done
+	}
+	return err
+}
+
+func (s *server) awaitReady(ctx context.Context) error {
 	for {
 		attempt, cancel := context.WithTimeout(ctx, pingTimeout)
-		err := s.ping(attempt)
+		err := s.engine.ping(attempt)
 		cancel()
 		if err == nil {
 			return nil
 		}
 		select {
-		case <-proc.done:
-			output := proc.output()
-			if strings.Contains(output, "already in use") || strings.Contains(output, "Address in use") {
-				return fmt.Errorf("%w:\n%s", errPortTaken, output)
-			}
-			return fmt.Errorf("it ended with %s:\n%s", proc.cmd.ProcessState, output)
+		case <-s.done:
+			log, err := os.ReadFile(s.path(".log"))
+			return errors.Join(err, fmt.Errorf("it ended with %s:\n%s", s.cmd.ProcessState, bytes.TrimSpace(log)))
 		case <-ctx.Done():
 			return fmt.Errorf("%w; it last answered: %w", ctx.Err(), err)
 		case <-time.After(pollEvery):
@@ -186,15 +212,3 @@ func (s *server) awaitReady(ctx context.Context, proc *process) error {
 
 // path names one of the server's own files.
 func (s *server) path(suffix string) string { return filepath.Join(s.dir, s.name+suffix) }
-
-// keptPassword reads the password at path, generating it on first use.
-func keptPassword(path string) (string, error) {
-	kept, err := os.ReadFile(path)
-	if len(kept) > 0 || (err != nil && !errors.Is(err, fs.ErrNotExist)) {
-		return string(kept), err
-	}
-	password := rand.Text()
-	return password, os.WriteFile(path, []byte(password), 0o600)
-}
-
-func loopback(port int) string { return net.JoinHostPort("127.0.0.1", strconv.Itoa(port)) }

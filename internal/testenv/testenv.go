@@ -75,12 +75,10 @@ func startShared() (_ *localdb.Postgres, err error) {
 		"-c", "fsync=off", "-c", "full_page_writes=off", "-c", "max_connections=500")
 }
 
-// Redis starts a server that lasts until the test ends. It saves nothing by
-// itself, so it comes back from a restart empty or as of its last SAVE, unless
-// args include "--appendonly", "yes".
+// Redis starts a server that lasts until the test ends. args are those of [localdb.StartRedis].
 func Redis(t testing.TB, args ...string) *localdb.Redis {
 	t.Helper()
-	server, err := localdb.StartRedis(context.Background(), t.TempDir(), append([]string{"--appendonly", "no"}, args...)...)
+	server, err := localdb.StartRedis(context.Background(), t.TempDir(), args...)
 	if err != nil {
 		t.Fatal(err)
 	}
