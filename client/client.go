@@ -15,6 +15,7 @@ import (
 	"io"
 	"iter"
 	"math/rand/v2"
+	"net"
 	"net/http"
 	"net/url"
 	"slices"
@@ -27,6 +28,7 @@ import (
 // Client is safe for concurrent use. Change its fields only before the first call.
 type Client struct {
 	// HTTP sends the requests. Its Timeout would cut streams short, so bound calls by their contexts.
+	// One put in its place must not follow redirects.
 	HTTP *http.Client
 	// Attempts is the most times that one call is sent.
 	Attempts int
@@ -36,13 +38,18 @@ type Client struct {
 
 // New returns a Client for the API at baseURL. The credential is an API key, or a user's token.
 func New(baseURL, credential string) *Client {
-	return &Client{HTTP: &http.Client{Transport: transport}, Attempts: 5, base: strings.TrimRight(baseURL, "/"), credential: credential}
+	return &Client{
+		// A redirected write would be sent again as a GET, whose 200 would pass for success.
+		HTTP:     &http.Client{Transport: transport, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }},
+		Attempts: 5, base: strings.TrimRight(baseURL, "/"), credential: credential,
+	}
 }
 
 // transport keeps enough connections for a busy backend, and gives up on a server that has
 // outlasted the API's own longest deadline.
 var transport = &http.Transport{
-	Proxy: http.ProxyFromEnvironment, MaxIdleConnsPerHost: 64, IdleConnTimeout: time.Minute, ResponseHeaderTimeout: 30 * time.Second,
+	Proxy: http.ProxyFromEnvironment, MaxIdleConnsPerHost: 64, IdleConnTimeout: time.Minute,
+	DialContext: (&net.Dialer{Timeout: 10 * time.Second}).DialContext, TLSHandshakeTimeout: 10 * time.Second, ResponseHeaderTimeout: 30 * time.Second,
 }
 
 // request is one call. path is the segments after /v1, not yet escaped.

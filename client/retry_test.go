@@ -35,6 +35,17 @@ func TestAPostWhoseAnswerIsLostIsStoredOnce(t *testing.T) {
 	equal(t, bodies(collect(c.Posts(ctx, "ana", ""))), []string{"b", "b", "a"})
 }
 
+func TestARedirectedDeleteIsNoSuccess(t *testing.T) {
+	t.Parallel()
+	p := rig.New(t).Start(rig.API)
+	post := p.Post("ana", "regret")
+	front := httptest.NewServer(http.RedirectHandler(p.URL+"/v1/posts/"+post, http.StatusMovedPermanently))
+	defer front.Close()
+	err := client.New(front.URL, rig.Key).DeletePost(t.Context(), client.PostID(post))
+	problem, refused := errors.AsType[*client.Problem](err)
+	equal(t, refused && problem.Status == http.StatusMovedPermanently, true)
+}
+
 // refusing returns a client whose every request gets the status, and a count of those requests.
 func refusing(status int, retryAfter string) (*client.Client, *int) {
 	c, sent := client.New("http://fanline.test", ""), 0
