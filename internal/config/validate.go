@@ -3,7 +3,9 @@ package config
 import (
 	"errors"
 	"fmt"
+	"net/url"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -29,6 +31,11 @@ func (c Config) Validate() error {
 	}
 	if c.PostgresURL == "" {
 		problems = append(problems, errors.New("FANLINE_POSTGRES_URL is required, such as postgres://user:password@host:5432/database"))
+	}
+	for _, text := range c.CORSOrigins { // a browser's Origin header must match one exactly
+		if u, err := url.Parse(text); text != "*" && (err != nil || u.Host == "" || strings.Contains(text, "*") || text != strings.ToLower(u.Scheme+"://"+u.Host)) {
+			problems = append(problems, fmt.Errorf("FANLINE_CORS_ORIGINS has %q; write each as https://app.example.org, in lower case with no path, or as * alone", text))
+		}
 	}
 	if c.PushBelow > c.PullAbove {
 		problems = append(problems, fmt.Errorf(
