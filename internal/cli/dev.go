@@ -3,10 +3,8 @@ package cli
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
-	"io/fs"
 	"net"
 	"os"
 	"path/filepath"
@@ -17,7 +15,6 @@ import (
 
 	"github.com/fanline/fanline/internal/demo"
 	"github.com/fanline/fanline/internal/localdb"
-	"github.com/fanline/fanline/internal/pg"
 	"github.com/fanline/fanline/internal/service"
 	"github.com/fanline/fanline/internal/transfer"
 )
@@ -85,10 +82,10 @@ func (d *devRun) run(ctx context.Context) (err error) {
 	if d.cfg.PostgresURL, err = postgres.CreateDatabase(ctx, "fanline"); err != nil {
 		return err
 	}
-	if err := d.migrateSchema(ctx); err != nil {
+	if _, err := d.migrateSchema(d.cmd); err != nil {
 		return err
 	}
-	if err := d.chooseKey(); err != nil {
+	if err := d.chooseSecrets(); err != nil {
 		return err
 	}
 	return d.serve(ctx)
@@ -105,34 +102,36 @@ func (d *devRun) scratchDir() (string, error) {
 	return os.MkdirTemp(d.dir, "demo-")
 }
 
-func (d *devRun) migrateSchema(ctx context.Context) error {
-	db, err := pg.Open(ctx, d.cfg.PostgresURL)
-	if err != nil {
-		return err
+// chooseSecrets falls back on the directory's own key and token secret.
+func (d *devRun) chooseSecrets() error {
+	key, keyErr := localdb.Secret(filepath.Join(d.dir, "api-key"))
+	secret, secretErr := localdb.Secret(filepath.Join(d.dir, "token-secret"))
+	d.keyWord = "$FANLINE_KEY"
+	if len(d.cfg.APIKeys) == 0 {
+		d.cfg.APIKeys, d.keyWord = []string{key}, key
 	}
-	defer db.Close()
-	_, err = pg.Migrate(ctx, db)
-	return err
+	if len(d.cfg.TokenSecrets) == 0 {
+		d.cfg.TokenSecrets = []string{secret}
+	}
+	return cmp.Or(keyErr, secretErr, d.cfg.ValidateSecrets())
 }
 
-// chooseKey falls back on the directory's key, which it makes up on first use.
-func (d *devRun) chooseKey() error {
-	d.keyWord = "${FANLINE_API_KEYS%%,*}"
-	if len(d.cfg.APIKeys) == 0 {
-		path := filepath.Join(d.dir, "api-key")
-		key, err := os.ReadFile(path)
-		if errors.Is(err, fs.ErrNotExist) {
-			key = []byte(rand.Text())
-			err = os.WriteFile(path, key, 0o600)
-		}
-		if err != nil {
-			return err
-		}
-		d.keyWord = strings.TrimSpace(string(key))
-		d.cfg.APIKeys = []string{d.keyWord}
+// exports is a shell script that points curl and the other commands at this run.
+func (d *devRun) exports() (script []byte) {
+	for _, v := range [][2]string{
+		{"URL", baseURL(d.roles.API)},
+		{"KEY", d.cfg.APIKeys[0]},
+		{"POSTGRES_URL", d.cfg.PostgresURL},
+		{"REDIS_URL", d.cfg.RedisURL},
+		{"QUEUE_REDIS_URL", ""},
+		{"TOKEN_SECRETS", strings.Join(d.cfg.TokenSecrets, ",")},
+	} {
+		script = fmt.Appendf(script, "export FANLINE_%s=%s\n", v[0], shellWord(v[1]))
 	}
-	return d.cfg.ValidateSecrets()
+	return script
 }
+
+func shellWord(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }
 
 func (d *devRun) serve(ctx context.Context) error {
 	sys, err := service.Open(ctx, d.cfg, d.log)
@@ -142,8 +141,7 @@ func (d *devRun) serve(ctx context.Context) error {
 	defer sys.Close()
 	// The servers' ports change with each run, so the file lasts only as long.
 	env := filepath.Join(d.dir, "env")
-	settings := fmt.Appendf(nil, "export FANLINE_POSTGRES_URL='%s'\nexport FANLINE_REDIS_URL='%s'\n", d.cfg.PostgresURL, d.cfg.RedisURL)
-	if err := os.WriteFile(env, settings, 0o600); err != nil {
+	if err := os.WriteFile(env, d.exports(), 0o600); err != nil {
 		return err
 	}
 	defer func() { _ = os.Remove(env) }()
@@ -176,11 +174,11 @@ Fanline is running. Stop it with Ctrl-C.
   Console  %[1]s/console/ (any user name, with the key as password)
   Queues   %[1]s/asynqmon/ (the same)
   Metrics  %[3]s/metrics
-To point other fanline commands at it:  . %[4]q`, baseURL(d.roles.API), d.keyWord, baseURL(d.roles.Admin), env)
+To set FANLINE_URL, FANLINE_KEY and what other fanline commands need:  . %[4]s`, baseURL(d.roles.API), d.keyWord, baseURL(d.roles.Admin), shellWord(env))
 }
 
 func (d *devRun) say(format string, args ...any) {
-	_, _ = fmt.Fprintf(d.cmd.OutOrStdout(), format+"\n", args...) // a closed output is no reason to stop serving
+	fmt.Fprintf(d.cmd.OutOrStdout(), format+"\n", args...)
 }
 
 // baseURL is where this machine reaches a listener.

@@ -23,7 +23,7 @@ func (a *app) explain() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return present(cmd, explanation{args[0], post, e})
+			return present(cmd, explanation{args[0], post, e, sys.Timelines.Identity() != 0})
 		}),
 	}
 }
@@ -32,6 +32,7 @@ type explanation struct {
 	User string   `json:"user"`
 	Post ids.Post `json:"post,string"`
 	feed.Explanation
+	RedisUp bool `json:"redis_up"`
 }
 
 var reasons = map[feed.Reason]string{
@@ -69,5 +70,8 @@ func (e explanation) describe(w io.Writer) {
 	}
 	if e.Route != "" {
 		fmt.Fprintf(w, "Delivery: %s.\n", routes[e.Route])
+	}
+	if !e.RedisUp {
+		fmt.Fprintln(w, "This is from Postgres alone: Redis is out of reach, so their timeline was not looked at.")
 	}
 }

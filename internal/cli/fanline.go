@@ -13,10 +13,11 @@ import (
 func Fanline() *cobra.Command {
 	a := new(app)
 	cmd := a.root("fanline", "Operate Fanline")
-	cmd.AddCommand(a.migrate(), a.dev(), a.imports(), a.export())
-	cmd.AddCommand(a.operatorCommands()...)
-	cmd.AddCommand(a.plan())
-	cmd.AddCommand(version())
+	cmd.AddCommand(a.status(), a.verify(), a.explain(), a.rebuild(), a.trim(), a.tier(), a.throttle(), a.token())
+	for _, presenting := range cmd.Commands() {
+		presenting.Flags().Bool("json", false, "print the result as JSON")
+	}
+	cmd.AddCommand(a.migrate(), a.dev(), a.imports(), a.export(), a.plan(), version())
 	return cmd
 }
 
@@ -24,26 +25,27 @@ func (a *app) migrate() *cobra.Command {
 	return &cobra.Command{
 		Use: "migrate", Short: "Create or upgrade the Postgres schema", Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			db, err := a.openPostgres(cmd)
-			if err != nil {
-				return err
-			}
-			defer db.Close()
-			applied, err := pg.Migrate(cmd.Context(), db)
+			applied, err := a.migrateSchema(cmd)
 			if err == nil {
-				_, err = fmt.Fprintf(cmd.OutOrStdout(), "The schema is up to date; applied %d migrations.\n", applied)
+				fmt.Fprintf(cmd.OutOrStdout(), "The schema is up to date; applied %d migrations.\n", applied)
 			}
 			return err
 		},
 	}
 }
 
+func (a *app) migrateSchema(cmd *cobra.Command) (applied int, err error) {
+	db, err := a.openPostgres(cmd)
+	if err != nil {
+		return 0, err
+	}
+	defer db.Close()
+	return pg.Migrate(cmd.Context(), db)
+}
+
 func version() *cobra.Command {
 	return &cobra.Command{
 		Use: "version", Short: "Print the version", Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			_, err := fmt.Fprintln(cmd.OutOrStdout(), "fanline", service.Version())
-			return err
-		},
+		Run: func(cmd *cobra.Command, _ []string) { fmt.Fprintln(cmd.OutOrStdout(), "fanline", service.Version()) },
 	}
 }

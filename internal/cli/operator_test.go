@@ -147,13 +147,24 @@ func TestStatusShowsBacklogWorkersAndAuthors(t *testing.T) {
 	}
 }
 
+func TestStatusNamesWhyTheQueuesRedisRefusesWrites(t *testing.T) {
+	o := operate(t, rig.API)
+	rig.Must(t, o.QueueRedis.ConfigSet(t.Context(), "maxmemory", "1").Err())
+	o.says("status", "FULL, so deliveries wait", "unknown")
+	rig.Must(t, o.QueueRedis.ConfigSet(t.Context(), "maxmemory", "0").Err())
+	o.says("status", "NONE, so deliveries wait")
+	same(t, o.QueueRedis.Keys(t.Context(), "*probe").Val(), []string{})
+	rig.Must(t, o.QueueRedis.ConfigSet(t.Context(), "min-replicas-to-write", "1").Err())
+	o.says("status", "NOREPLICAS", "unknown")
+}
+
 func TestCommandsWithRedisDown(t *testing.T) {
 	o := operate(t, rig.API)
 	o.audience("ana", 1)
 	o.rig.Redis.Kill()
 	post := o.Post("ana", "waits")
 	o.says("status", "DOWN, so reads use Postgres", "unknown", "fanout-small   1")
-	o.says("explain r0 "+post, "is in the feed")
+	o.says("explain r0 "+post, "is in the feed", "Postgres alone")
 	o.says("tier ana pull")
 	o.refuses("verify --all", "Redis")
 	o.refuses("rebuild r0", "Redis")
@@ -178,6 +189,7 @@ func TestVerifyFindsAndRepairsDamage(t *testing.T) {
 	}
 	o.says("explain r0 "+post, "is not in the feed", "timeline lacks it")
 	o.says("verify away r3", "2 (1 right, 1 not cached")
+	o.says("verify away r2", "No timeline was compared")
 	o.says("verify --repair", "2 wrong, 2 repaired")
 	o.says("verify --sample 3", "checked: 3 ", "0 wrong")
 	same(t, o.timeline("r2"), nil)

@@ -9,14 +9,6 @@ import (
 	"github.com/spf13/cobra"
 )
 
-func (a *app) operatorCommands() []*cobra.Command {
-	commands := []*cobra.Command{a.status(), a.verify(), a.explain(), a.rebuild(), a.trim(), a.tier(), a.throttle(), a.token()}
-	for _, cmd := range commands {
-		cmd.Flags().Bool("json", false, "print the result as JSON")
-	}
-	return commands
-}
-
 // outcome is what an operator's command found or did. describe prints users' text only through %q,
 // which escapes whatever a terminal would act on.
 type outcome interface{ describe(w io.Writer) }

@@ -51,6 +51,8 @@ func (s overview) describe(out io.Writer) {
 		fmt.Fprintf(w, "\nRedis:\tup, %s used, no maxmemory\n", used)
 	}
 	switch {
+	case s.QueueRedisFull:
+		fmt.Fprintln(w, "Queue Redis:\tFULL, so deliveries wait. Raise its maxmemory, or run `fanline trim` if it also holds the timelines.\nWorkers:\tunknown")
 	case !s.QueueRedisUp:
 		fmt.Fprintf(w, "Queue Redis:\tDOWN, so deliveries wait. %s\nWorkers:\tunknown\n", s.QueueRedisError)
 	case len(s.Workers) == 0:

@@ -16,7 +16,7 @@ func (a *app) token() *cobra.Command {
 	cmd := &cobra.Command{Use: "token USER", Short: "Sign a token that opens one user's home routes", Args: takes(1)}
 	ttl := cmd.Flags().Duration("ttl", time.Hour, "how long the token lasts")
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
-		if len(a.cfg.TokenSecrets) == 0 || a.cfg.TokenSecrets[0] == "" {
+		if len(a.cfg.TokenSecrets) == 0 {
 			return errors.New("FANLINE_TOKEN_SECRETS is required, as the API has it; the first secret signs")
 		}
 		if *ttl < time.Second {

@@ -107,4 +107,7 @@ func (a *audit) describe(w io.Writer) {
 		}
 	}
 	fmt.Fprintf(w, "Readers checked: %d (%d right, %d not cached, %d wrong, %d repaired).\n", a.Checked, a.Matched, a.Uncached, a.Mismatched, a.Repaired)
+	if a.Checked == a.Uncached {
+		fmt.Fprintln(w, "No timeline was compared, so this shows nothing about the cache.")
+	}
 }

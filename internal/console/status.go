@@ -3,6 +3,7 @@ package console
 import (
 	"context"
 
+	"github.com/redis/go-redis/v9"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/fanline/fanline/internal/fanout"
@@ -19,7 +20,8 @@ type Status struct {
 	RedisUsedBytes  int64           `json:"redis_used_bytes"`
 	RedisFill       float64         `json:"redis_fill"` // the share of maxmemory on the fullest primary; 0 without a limit
 	RedisError      string          `json:"redis_error,omitzero"`
-	QueueRedisUp    bool            `json:"queue_redis_up"`
+	QueueRedisUp    bool            `json:"queue_redis_up"` // it answers, and takes writes
+	QueueRedisFull  bool            `json:"queue_redis_full"`
 	QueueRedisError string          `json:"queue_redis_error,omitzero"`
 	Authors         []fanout.Author `json:"authors"`
 }
@@ -45,7 +47,7 @@ func (d Deps) Status(ctx context.Context) (s Status, err error) {
 		s.RedisUp, s.RedisError = false, redisErr.Error()
 	}
 	if s.QueueRedisUp = queueErr == nil; queueErr != nil {
-		s.QueueRedisError = queueErr.Error()
+		s.QueueRedisFull, s.QueueRedisError = redis.IsOOMError(queueErr), queueErr.Error()
 	}
 	return s, err
 }

@@ -29,6 +29,8 @@ const (
 	star, fan = "user0", "ana" // the most followed user, and the reader whose feed is shown
 )
 
+var network = synth.Graph{Users: users, Follows: follows, Seed: 1}
+
 // Demo drives one running system.
 type Demo struct {
 	url string
@@ -168,10 +170,6 @@ func (d *Demo) remark() string {
 	return deeds[d.rng.IntN(len(deeds))] + " " + things[d.rng.IntN(len(things))] + "."
 }
 
-func (d *Demo) say(format string, args ...any) {
-	_, _ = fmt.Fprintf(d.out, format+"\n", args...) // a closed output is no reason to stop serving
-}
-
-var network = synth.Graph{Users: users, Follows: follows, Seed: 1}
+func (d *Demo) say(format string, args ...any) { fmt.Fprintf(d.out, format+"\n", args...) }
 
 func name(user int) string { return "user" + strconv.Itoa(user) }

@@ -29,10 +29,15 @@ type Fleet struct {
 	Paused []Queue `json:"paused_queues"`
 }
 
-// SeeFleet reads the workers' heartbeats and tallies.
+// SeeFleet reads the workers' heartbeats and tallies. It fails if Redis refuses writes, as when it is
+// full, since heartbeats are writes too and their absence then says nothing.
 func SeeFleet(ctx context.Context, rdb redis.UniversalClient) (Fleet, error) {
 	fleet := Fleet{Deliveries: map[Queue]int64{}}
 	for _, queue := range Queues {
+		// The key never exists, so this changes nothing.
+		if err := rdb.SetXX(ctx, fmt.Sprintf("asynq:{%s}:probe", queue), "", 0).Err(); err != nil {
+			return Fleet{}, fmt.Errorf("try a write: %w", err)
+		}
 		tally, err := rdb.HGet(ctx, tallyKey, string(queue)).Int64()
 		if err != nil && !errors.Is(err, redis.Nil) {
 			return Fleet{}, fmt.Errorf("read the deliveries: %w", err)

@@ -72,7 +72,7 @@ function drawChart(id, format, least, valueAt) {
 function drawHealth(s) {
   const memory = s.redis_fill ? `${Math.round(100 * s.redis_fill)}% full` : `${whole(Math.round(s.redis_used_bytes / 2 ** 20))} MiB`;
   $("#health").replaceChildren(
-    s.queue_redis_up ? pill(s.workers.length ? "good" : "bad", counted(s.workers.length, "worker"), s.workers.join("\n")) : pill("bad", "Queue Redis down", s.queue_redis_error),
+    s.queue_redis_up ? pill(s.workers.length ? "good" : "bad", counted(s.workers.length, "worker"), s.workers.join("\n")) : pill("bad", `Queue Redis ${s.queue_redis_full ? "full" : "down"}`, s.queue_redis_error),
     s.redis_up ? pill(s.redis_fill > 0.9 ? "warn" : "good", `Redis ${memory}`) : pill("bad", "Redis down", s.redis_error),
     pill("", `${counted(s.pending_posts, "post")} pending`),
     ...s.paused_queues.map((queue) => pill("bad", `${queue} paused`)),
