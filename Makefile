@@ -1,5 +1,6 @@
 VERSION   ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/arm64
+PACKAGES  ?= ./...
 
 LINT_VERSION := v2.15.0
 LINT         := .tools/golangci-lint-$(LINT_VERSION)/golangci-lint
@@ -12,7 +13,7 @@ CHECKED   = GOFLAGS='$(shell go env GOFLAGS) -race -gcflags=all=-dwarf=false -ld
 # Debian keeps pgbouncer off an ordinary user's PATH.
 export PATH := $(PATH):/usr/sbin
 
-.PHONY: build test lint demo bench corners dist servers check-deploy
+.PHONY: build test lint demo bench corners chaos dist servers check-deploy
 
 # Four static binaries in bin/.
 build:
@@ -20,14 +21,14 @@ build:
 
 test:
 	@scripts/install-servers.sh postgres redis pgbouncer cc curl jq
-	$(CHECKED) go test -vet=off ./...
+	$(CHECKED) go test -vet=off $(PACKAGES)
 
 lint: $(LINT)
 	@scripts/install-servers.sh cc
 	$(CHECKED) $(LINT) run ./...
 	$(CHECKED) go vet ./...
 
-# The alert rules need promtool; the manifests need kustomize, kubectl, kube-apiserver and etcd.
+# The alert rules need promtool; the manifests need kubectl, kube-apiserver and etcd.
 check-deploy:
 	deploy/check-alerts.sh
 	deploy/check-k8s.sh
@@ -41,14 +42,18 @@ bench: servers
 corners: servers build
 	go run ./bench/corners $(ARGS)
 
+# About ten minutes. ARGS='-seed 7' deals other faults; see docs/failures.md.
+chaos: servers
+	go test ./chaos -run TestChaos -count=1 -v -parallel 4 -timeout 30m -faults 104 $(ARGS)
+
 # One archive per platform in dist/.
 dist:
 	rm -rf dist
 	set -e; for platform in $(PLATFORMS); do \
 		os=$${platform%/*} arch=$${platform#*/}; name=fanline-$(VERSION)-$$os-$$arch; \
 		GOOS=$$os GOARCH=$$arch $(BUILD) -o dist/$$name/ $(COMMANDS); \
-		cp $(wildcard README.md CHANGELOG.md LICENSE) dist/$$name/; \
-		tar -C dist -czf dist/$$name.tar.gz $$name; \
+		cp -R $(wildcard *.md LICENSE) docs deploy dist/$$name/; \
+		tar -C dist --exclude '*.go' -czf dist/$$name.tar.gz $$name; \
 		rm -r dist/$$name; \
 	done
 
@@ -58,8 +63,3 @@ servers:
 # Installed by version, so its dependencies stay out of go.mod.
 $(LINT):
 	GOBIN='$(CURDIR)/$(@D)' go install -gcflags=all=-dwarf=false -ldflags=-w github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
-
-# About ten minutes. ARGS='-seed 7' deals other faults; see docs/failures.md.
-.PHONY: chaos
-chaos: servers
-	go test ./chaos -run TestChaos -count=1 -v -parallel 4 -timeout 30m -faults 104 $(ARGS)

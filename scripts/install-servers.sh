@@ -46,11 +46,6 @@ packages() {
 	esac
 }
 
-run() {
-	echo "+ $*" >&2
-	"$@"
-}
-
 [ $# -gt 0 ] || usage
 missing=
 for program; do present "$program" || missing="$missing $program"; done
@@ -65,29 +60,26 @@ fi
 wanted=
 for program in $missing; do wanted="$wanted $(packages "$program")"; done
 
-sudo=
-if [ "$(id -u)" -ne 0 ] && [ "$manager" != brew ]; then
-	if ! on_path sudo; then
-		echo "Missing:$missing. There is no sudo here; as root, install with $manager:$wanted" >&2
-		exit 1
-	fi
-	sudo=sudo
-fi
-
-echo "Missing:$missing. Installing with $manager:$wanted" >&2
-# shellcheck disable=SC2086 # $sudo may be empty, and $wanted is a list
 case $manager in
-apt-get)
-	echo "apt may also start them as system services. Fanline runs its own copies and does not use those." >&2
-	# One broken source fails the update, yet the others may have what we need.
-	run $sudo apt-get update -qq || true
-	run $sudo env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends $wanted
-	;;
-dnf) run $sudo dnf install -y $wanted ;;
-apk) run $sudo apk add --no-cache $wanted ;;
-pacman) run $sudo pacman -S --needed --noconfirm $wanted ;;
-brew) run brew install $wanted ;;
+# One broken source fails the update, yet the others may have what we need.
+apt-get) install="apt-get update -qq; DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends" ;;
+dnf) install="dnf install -y" ;;
+apk) install="apk add --no-cache" ;;
+pacman) install="pacman -S --needed --noconfirm" ;;
+brew) install="brew install" ;;
 esac
+install=$install$wanted
+
+printf 'Missing:%s. This installs what is needed:\n  %s\n' "$missing" "$install" >&2
+[ "$manager" != apt-get ] || echo "apt may also start the servers as system services. Fanline runs its own copies and does not use those." >&2
+if [ "$(id -u)" -eq 0 ] || [ "$manager" = brew ]; then
+	sh -c "$install"
+elif on_path sudo && sudo true; then
+	sudo sh -c "$install"
+else
+	echo "It needs root, and sudo is not available to you. Have it run as root, or put your own copies on PATH, and try again." >&2
+	exit 1
+fi
 
 for program in $missing; do
 	present "$program" && continue
