@@ -1,13 +1,13 @@
 # Fanline on one machine. See docs/deploy.md.
 name: fanline
 
-x-settings: &settings
-  FANLINE_POSTGRES_URL: postgres://fanline:${POSTGRES_PASSWORD:?make one with openssl rand -hex 32}@postgres:5432/fanline
-  FANLINE_REDIS_URL: redis://redis:6379/0
-
 x-fanline: &fanline
   build: .
-  environment: *settings
+  env_file: .env # any setting may go there
+  environment:
+    FANLINE_POSTGRES_URL: postgres://fanline:${STORE_PASSWORD:?make one with openssl rand -hex 32}@postgres:5432/fanline
+    FANLINE_REDIS_URL: redis://default:${STORE_PASSWORD}@redis:6379/0
+    FANLINE_API_KEYS: ${FANLINE_API_KEYS:?make one with openssl rand -hex 32}
   read_only: true
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
@@ -21,9 +21,6 @@ services:
   api:
     <<: *fanline
     command: [api]
-    environment:
-      <<: *settings
-      FANLINE_API_KEYS: ${FANLINE_API_KEYS:?make one with openssl rand -hex 32}
     ports: ["127.0.0.1:8080:8080"]
 
   worker:
@@ -46,7 +43,7 @@ services:
     command: [postgres, -c, max_connections=200]
     environment:
       POSTGRES_USER: fanline
-      POSTGRES_PASSWORD: ${POSTGRES_PASSWORD}
+      POSTGRES_PASSWORD: ${STORE_PASSWORD}
     volumes: ["postgres:/var/lib/postgresql"]
     restart: unless-stopped
     healthcheck: # over TCP, because the first start runs a temporary server on the socket alone
@@ -56,7 +53,7 @@ services:
 
   redis: # nothing here needs saving; it holds the queues, so it must not evict
     image: redis:8
-    command: [redis-server, --save, "", --maxmemory, 512mb, --maxmemory-policy, noeviction]
+    command: [redis-server, --save, "", --maxmemory, 512mb, --maxmemory-policy, noeviction, --requirepass, "${STORE_PASSWORD}"]
     restart: unless-stopped
 
 volumes:

@@ -1,7 +1,7 @@
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
+# namespace.yaml is applied by itself, or `kubectl delete -k` would take the Secret and any volumes with it.
 resources:
-  - namespace.yaml
   - migrate.yaml
   - api.yaml
   - worker.yaml
