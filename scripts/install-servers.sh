@@ -71,7 +71,11 @@ esac
 install=$install$wanted
 
 printf 'Missing:%s. This installs what is needed:\n  %s\n' "$missing" "$install" >&2
-[ "$manager" != apt-get ] || echo "apt may also start the servers as system services. Fanline runs its own copies and does not use those." >&2
+case $manager:$missing in
+apt-get:*postgres* | apt-get:*redis* | apt-get:*pgbouncer*)
+	echo "apt may also start the servers as system services. Fanline runs its own copies and does not use those." >&2
+	;;
+esac
 if [ "$(id -u)" -eq 0 ] || [ "$manager" = brew ]; then
 	sh -c "$install"
 elif on_path sudo && sudo true; then
