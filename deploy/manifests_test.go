@@ -165,3 +165,9 @@ func TestKEDAScalesBeforeTheQueueIsFull(t *testing.T) {
 		t.Errorf("the ScaledObject lacks %s", want)
 	}
 }
+
+func TestDeletingAnOverlayLeavesTheNamespace(t *testing.T) {
+	if text := readAll(t, "k8s/base/kustomization.yaml", "k8s/overlays/*/kustomization.yaml"); len(find(`(?m)^ *- .*namespace\.yaml`, text)) > 0 {
+		t.Error("a kustomization lists the namespace, which holds the Secret and the volumes")
+	}
+}
