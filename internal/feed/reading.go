@@ -3,6 +3,7 @@ package feed
 import (
 	"context"
 	"slices"
+	"sort"
 
 	"github.com/fanline/fanline/internal/ids"
 	"github.com/fanline/fanline/internal/store"
@@ -13,10 +14,11 @@ type reading struct {
 	*Service
 	store.Voucher
 	sources, hidden []ids.User
-	// Above floor, runs hold every delivered post by the sources. At or below it, Postgres is asked.
-	runs  []store.Run
-	floor ids.Post
-	built *store.Timeline // nil if the reader has no usable timeline
+	// Above floor, pushed and runs hold every delivered post by the sources. At or below it, Postgres is asked.
+	pushed []byte
+	runs   []store.Run
+	floor  ids.Post
+	built  *store.Timeline // nil if the reader has no usable timeline
 }
 
 // begin vouches for a reader and loads their edges, from their timeline where allowed.
@@ -64,24 +66,42 @@ func (r *reading) unlogged() []ids.User {
 	return union(r.built.Pulled, r.PulledSince(r.sources, r.built.Change))
 }
 
-func (r *reading) useRuns(ctx context.Context, authors []ids.User, more ...store.Run) error {
-	runs, err := r.Recent(ctx, authors, r.gate)
-	runs = append(runs, more...)
-	r.runs, r.floor = runs, 0
+func (r *reading) useRuns(ctx context.Context, authors []ids.User, log store.Log) (err error) {
+	r.runs, err = r.Recent(ctx, authors, r.gate)
+	r.pushed, r.floor = log.Packed, log.Floor
 	for _, run := range r.runs {
-		r.floor = max(r.floor, min(run.Floor, r.Newest))
+		r.floor = max(r.floor, run.Floor)
 	}
+	r.floor = min(r.floor, r.Newest)
 	return err
 }
 
-// older returns the next n candidates below before, newest first, or all that are left.
-func (r *reading) older(ctx context.Context, before ids.Post, n int) ([]ids.Post, error) {
+// addUndelivered is addRuns for reads that may not lag. The mirror supplies the posts that are still
+// on their way or, if it has not kept them all, Postgres supplies everything.
+func (r *reading) addUndelivered(ctx context.Context) error {
+	if r.built == nil || r.UnsettledFloor > r.Settled {
+		r.floor = r.Newest
+		return nil
+	}
+	err := r.addRuns(ctx)
+	var run store.Run
+	for _, post := range r.Unsettled {
+		if ids.Has(r.sources, post.Author) {
+			run.IDs = append(run.IDs, post.ID)
+		}
+	}
+	r.runs = append(r.runs, run)
+	return err
+}
+
+// between returns the newest n candidates in (after, before), newest first, or all that there are.
+func (r *reading) between(ctx context.Context, after, before ids.Post, n int) ([]ids.Post, error) {
 	before = min(before, r.Newest+1)
-	candidates := newest(r.runs, r.floor, before, n)
-	if len(candidates) == n || r.floor == 0 {
+	candidates := r.newest(max(after, r.floor), before, n)
+	if len(candidates) == n {
 		return candidates, nil
 	}
-	deeper, err := r.pull(ctx, 0, min(before, r.floor+1), n-len(candidates))
+	deeper, err := r.pull(ctx, after, min(before, r.floor+1), n-len(candidates))
 	return append(candidates, deeper...), err
 }
 
@@ -96,24 +116,29 @@ func (r *reading) pull(ctx context.Context, after, before ids.Post, n int) (foun
 	return found, err
 }
 
-// newest returns the n highest distinct ids in (after, before), highest first. Runs are nearly
-// sorted, so from their ends almost every id is either appended or rejected by one comparison.
-func newest(runs []store.Run, after, before ids.Post, n int) []ids.Post {
-	top := make([]ids.Post, 0, n+1)
-	for _, run := range runs {
-		for _, id := range slices.Backward(run.IDs) {
-			if id <= after || id >= before {
-				continue
-			}
-			at := len(top)
-			for at > 0 && top[at-1] < id {
-				at--
-			}
-			if at > 0 && top[at-1] == id {
-				continue
-			}
-			if top = slices.Insert(top, at, id); len(top) >= n {
-				top, after = top[:n], top[n-1]
+// newest returns the n highest distinct cached ids in (after, before), highest first. Read from
+// their ends the sources are nearly sorted, so almost every id is either appended or passed over.
+func (r *reading) newest(after, before ids.Post, n int) []ids.Post {
+	top := make([]ids.Post, 0, min(n+1, 64))
+	keep := func(id ids.Post) {
+		if len(top) == 0 || id < top[len(top)-1] {
+			top = append(top, id)
+		} else if at := sort.Search(len(top), func(i int) bool { return top[i] <= id }); top[at] != id {
+			top = slices.Insert(top, at, id)
+		}
+		if len(top) >= n {
+			top, after = top[:n], top[n-1]
+		}
+	}
+	for i := len(r.pushed)/8 - 1; i >= 0; i-- {
+		if id := ids.At[ids.Post](r.pushed, i); id > after && id < before {
+			keep(id)
+		}
+	}
+	for _, run := range r.runs {
+		for i := len(run.IDs) - 1; i >= 0 && run.IDs[i] > after; i-- {
+			if run.IDs[i] < before {
+				keep(run.IDs[i])
 			}
 		}
 	}

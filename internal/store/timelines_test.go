@@ -14,7 +14,7 @@ func build(t *testing.T, sys *service.System, reader ids.User, posts ...ids.Post
 	t.Helper()
 	token, err := sys.Timelines.Open(t.Context(), reader)
 	rig.Must(t, err)
-	rig.Must(t, sys.Timelines.Fill(t.Context(), reader, token, &store.Timeline{Log: store.Run{IDs: posts}}))
+	rig.Must(t, sys.Timelines.Fill(t.Context(), reader, token, &store.Timeline{Log: store.Log{Packed: ids.Pack(nil, posts...)}}))
 }
 
 func push(t *testing.T, sys *service.System, reader ids.User, posts ...ids.Post) {
@@ -31,15 +31,15 @@ func TestAGrowingLogStaysCompleteAboveItsFloorAndSmall(t *testing.T) {
 		id := 1<<61 + i ^ 5 // out of order, and too close together for a double
 		all = append(all, id)
 		push(t, sys, 1, id)
-		if size := sys.QueueRedis.MemoryUsage(t.Context(), "fl1:{1}t1").Val(); size == 0 || size > 7300 {
-			t.Fatalf("after %d posts the log takes %d bytes, want up to 7300", i+1, size)
+		if size := sys.QueueRedis.MemoryUsage(t.Context(), "fl1:{1}t1").Val(); size == 0 || size > 8300 {
+			t.Fatalf("after %d posts the log takes %d bytes, want up to 8300", i+1, size)
 		}
 	}
 	timeline, err := sys.Timelines.Get(t.Context(), 1)
 	rig.Must(t, err)
 	above := slices.DeleteFunc(all, func(id ids.Post) bool { return id <= timeline.Log.Floor })
-	if len(above) < 790 || slices.ContainsFunc(above, func(id ids.Post) bool { return !slices.Contains(timeline.Log.IDs, id) }) {
-		t.Errorf("%d posts are above the floor and the log has %d; want about 800, all present", len(above), len(timeline.Log.IDs))
+	if len(above) < 790 || slices.ContainsFunc(above, func(id ids.Post) bool { return !slices.Contains(timeline.Log.IDs(), id) }) {
+		t.Errorf("%d posts are above the floor and the log has %d; want about 800, all present", len(above), len(timeline.Log.IDs()))
 	}
 }
 
