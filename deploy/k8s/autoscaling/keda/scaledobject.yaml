@@ -21,7 +21,7 @@ spec:
         serverAddress: http://prometheus.monitoring.svc:9090
         # Zero while no worker can reach Redis, which more workers would not cure.
         query: max(avg_over_time(fanline_open_chunks[1m])) * max(fanline_redis_up{job="fanline-worker"})
-        threshold: "64" # half of FANLINE_QUEUE_DEPTH
+        threshold: "128" # half of FANLINE_QUEUE_DEPTH
     - type: cpu
       metricType: Utilization
       metadata: {value: "70"}
