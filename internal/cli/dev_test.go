@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/http"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -84,4 +85,26 @@ func TestDevKeepsItsDataAndKeyAndTheDemoKeepsApart(t *testing.T) {
 	if len(page.Items) != 1 || page.Items[0].Body != "kept" || second.key != first.key {
 		t.Errorf("after a restart the feed is %+v and the key %s, which was %s", page.Items, second.key, first.key)
 	}
+}
+
+func TestDevGivesAShellAllItNeeds(t *testing.T) {
+	t.Parallel()
+	const key = "it's-$HOME-0123456789"
+	const show = `. "$0"; echo $FANLINE_URL $FANLINE_KEY $FANLINE_TOKEN_SECRETS $FANLINE_POSTGRES_URL $FANLINE_REDIS_URL`
+	ctx, dir := t.Context(), t.TempDir()
+	same(t, strings.Contains(startDev(t, "--dir="+dir, "--api-keys="+key).said, key), false)
+	shown, err := exec.CommandContext(ctx, "env", "-i", "sh", "-c", show, filepath.Join(dir, "env")).Output()
+	set := strings.Fields(string(shown))
+	if len(set) != 5 {
+		t.Fatalf("the file sets %q (%v)", set, err)
+	}
+
+	rig.Must(t, client.New(set[0], set[1]).Add(ctx, "bo", client.Following, "ana"))
+	token, err := execute(ctx, "token", "bo", "--token-secrets", set[2])
+	rig.Must(t, err)
+	_, err = client.New(set[0], strings.TrimSpace(token)).HomePage(ctx, "bo", client.HomeQuery{})
+	rig.Must(t, err)
+	out, err := execute(ctx, "verify", "--postgres-url", set[3], "--redis-url", set[4])
+	rig.Must(t, err)
+	same(t, out, "Readers checked: 1 (1 right, 0 not cached, 0 wrong, 0 repaired).\n")
 }
