@@ -37,7 +37,7 @@ func (h *host) start(ctx context.Context) (err error) {
 		"-c", "shared_buffers=512MB", "-c", "max_wal_size=8GB", "-c", "checkpoint_timeout=1h"); err != nil {
 		return err
 	}
-	if h.redisServer, err = localdb.StartRedis(ctx, h.dir, "--appendonly", "no"); err != nil {
+	if h.redisServer, err = localdb.StartRedis(ctx, h.dir); err != nil {
 		return err
 	}
 	options, err := redis.ParseURL(h.redisServer.URL())

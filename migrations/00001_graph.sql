@@ -63,8 +63,8 @@ CREATE TABLE tier_overrides (
     until  timestamptz NOT NULL
 );
 
--- Decayed counts of each user's home reads and posts. Losing them only delays adaptive delivery.
-CREATE UNLOGGED TABLE rates (
+-- Decayed counts of each user's home reads and posts. Logged, since losing them would flip many edges.
+CREATE TABLE rates (
     user_id    bigint PRIMARY KEY,
     reads      float8 NOT NULL,
     posts      float8 NOT NULL,

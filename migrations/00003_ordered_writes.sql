@@ -79,6 +79,7 @@ DECLARE
     newest   bigint;
     accepted bigint;
     refusal  text;
+    moment_ago bigint := post_id_at(now() - interval '5 seconds');
 BEGIN
     PERFORM create_users(authors || actors);
     PERFORM lock_order();
@@ -142,7 +143,10 @@ BEGIN
         VALUES (post_id, d.author, post_time, d.actor, d.reply_to, CASE WHEN d.reply_to IS NOT NULL THEN parent.author END,
                 d.repost_of, d.score, d.external_id, d.digest, d.body, d.data);
 
-        INSERT INTO outbox (author, post, since, large, trace) SELECT d.author, post_id, accepted, is_large, d.trace
+        -- A post dated a moment ago is not settled until it is delivered, like any other new one.
+        INSERT INTO outbox (author, post, since, large, trace)
+        SELECT d.author, post_id, CASE WHEN post_id > greatest(newest, moment_ago) THEN least(accepted, post_id - 1) ELSE accepted END,
+               is_large, d.trace
         WHERE NOT EXISTS (SELECT FROM tiers WHERE author = d.author AND pulled);
 
         IF post_id < newest THEN -- too old for those who follow the table's tail

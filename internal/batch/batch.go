@@ -65,7 +65,7 @@ func (b *Batcher[In, Out]) Do(ctx context.Context, in In) (out Out, err error) {
 	}
 }
 
-// errPanicked is a group's error until its Run returns.
+// errPanicked is a group's error until its Run returns, since a caller who runs it may survive a panic.
 var errPanicked = errors.New("a shared call panicked")
 
 // lead runs the oldest group, and leaves those behind it to another goroutine.

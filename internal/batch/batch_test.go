@@ -67,3 +67,28 @@ func TestAPanicInACallersRunDoesNotStopTheNext(t *testing.T) {
 		t.Errorf("got %d, %v; want 3", got, err)
 	}
 }
+
+func TestOnlyFullGroupsRunBesideASlowOne(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var runs atomic.Int32
+		release := make(chan struct{})
+		b := Batcher[int, int]{Timeout: time.Hour, Max: 2, Spare: 1, Run: func(_ context.Context, group []int) ([]int, error) {
+			runs.Add(1)
+			<-release
+			return group, nil
+		}}
+		var callers sync.WaitGroup
+		for i, want := range []int32{1, 1, 2, 2, 2, 2} {
+			callers.Go(func() {
+				if got, err := b.Do(t.Context(), i); got != i || err != nil {
+					t.Errorf("caller %d got %d, %v", i, got, err)
+				}
+			})
+			if synctest.Wait(); runs.Load() != want {
+				t.Errorf("after caller %d, %d groups are running, want %d", i, runs.Load(), want)
+			}
+		}
+		close(release)
+		callers.Wait()
+	})
+}

@@ -36,17 +36,17 @@ type explanation struct {
 }
 
 var reasons = map[feed.Reason]string{
-	feed.Followed:                 "they follow its author, and no rule hides it",
-	feed.NoSuchPost:               "no post has that id",
-	feed.Deleted:                  "it was deleted",
-	feed.AuthorErased:             "its author or actor was erased",
-	feed.OriginalGone:             "it is a repost whose original is gone",
-	feed.Reason(feed.Hidden):      "a mute or a block hides its author, its actor, or those of its original",
-	feed.Reason(feed.NotFollowed): "they do not follow its author",
-	feed.Reason(feed.StrayReply):  "it replies to someone whom they do not follow, or have muted",
-	feed.Reason(feed.Repeated):    "it is a repost of something that the feed shows earlier",
-	feed.Pending:                  "its delivery is still pending; `fanline status` shows what it waits on",
-	feed.Lost:                     "it belongs there and was delivered, but their timeline lacks it; run `fanline verify --repair` on them",
+	feed.Followed:     "they follow its author, and no rule hides it",
+	feed.NoSuchPost:   "no post has that id",
+	feed.Deleted:      "it was deleted",
+	feed.AuthorErased: "its author or actor was erased",
+	feed.OriginalGone: "it is a repost whose original is gone",
+	feed.Hidden:       "a mute or a block hides its author, its actor, or those of its original",
+	feed.NotFollowed:  "they do not follow its author",
+	feed.StrayReply:   "it replies to someone whom they do not follow, or have muted",
+	feed.Repeated:     "it is a repost of something that the feed shows earlier",
+	feed.Pending:      "its delivery is still pending; `fanline status` shows what it waits on",
+	feed.Lost:         "it belongs there and was delivered, but their timeline lacks it; run `fanline verify --repair` on them",
 }
 
 var routes = map[feed.Route]string{

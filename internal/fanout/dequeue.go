@@ -87,7 +87,9 @@ func (c *takingClient) awaitTask(ctx context.Context) {
 		defer answered.Send()
 		ctx, cancel := context.WithTimeout(ctx, deadLink)
 		defer cancel()
-		c.BLMove(ctx, c.pending, c.pending, "RIGHT", "RIGHT", time.Second) // the dequeue meets any failure
+		if err := c.BLMove(ctx, c.pending, c.pending, "RIGHT", "RIGHT", time.Second).Err(); err != nil && !errors.Is(err, redis.Nil) {
+			time.Sleep(backoff) // the dequeue may still work, so this becomes a poll
+		}
 	}()
 	wake.Sleep(c.running, deadLink, answered)
 }

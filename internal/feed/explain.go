@@ -6,12 +6,8 @@ import (
 	"github.com/fanline/fanline/internal/ids"
 )
 
-// Reason is why a post is or is not in a feed: a Rule, or one of those below.
-type Reason string
-
 // The reasons that are not rules.
 const (
-	Followed     Reason = "followed"
 	NoSuchPost   Reason = "no_such_post"
 	Deleted      Reason = "deleted"
 	AuthorErased Reason = "author_erased"
@@ -69,16 +65,16 @@ func (s *Service) Explain(ctx context.Context, reader string, post ids.Post) (Ex
 	case len(items) == 0:
 		e.Reason = OriginalGone
 	default:
-		e.Reason = Reason(r.judge(items[0]))
+		e.Reason = r.judge(items[0])
 	}
-	if e.Reason != Reason(Shown) {
+	if e.Reason != Followed {
 		return e, nil
 	}
 	item := items[0]
 	if item.Original != nil {
 		first, err := r.firstAppearances(ctx, []ids.Post{item.RepostOf})
 		if earliest, found := first[item.RepostOf]; err != nil || found && earliest < post {
-			e.Reason, e.Earlier = Reason(Repeated), earliest
+			e.Reason, e.Earlier = Repeated, earliest
 			return e, err
 		}
 	}
@@ -95,7 +91,7 @@ func (s *Service) Explain(ctx context.Context, reader string, post ids.Post) (Ex
 	}
 	switch {
 	case r.finds(item.Post):
-		e.InFeed, e.Reason = true, Followed
+		e.InFeed = true
 	case path.Owed:
 		e.Reason = Pending
 	default:

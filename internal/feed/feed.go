@@ -24,9 +24,9 @@ import (
 // gateWait is how long a read queues for Postgres before it is refused.
 const gateWait = time.Second
 
-// Service reads feeds.
+// Service shows posts.
 type Service struct {
-	// OnRead, if set before first use, hears of each page read from a timeline.
+	// OnRead, if set before first use, hears of each read that merges a timeline.
 	OnRead func(reader ids.User)
 
 	graph     *graph.Graph

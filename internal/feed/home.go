@@ -50,9 +50,6 @@ func (s *Service) Home(ctx context.Context, q Query) (Page, error) {
 	if err := r.addRuns(ctx); err != nil {
 		return Page{}, err
 	}
-	if s.OnRead != nil && r.built != nil {
-		s.OnRead(r.Reader.ID)
-	}
 	var sync []int64
 	if position == nil {
 		point, err := r.sync(ctx)

@@ -58,6 +58,9 @@ func (r *reading) addRuns(ctx context.Context) error {
 	if r.built == nil {
 		return nil
 	}
+	if r.OnRead != nil {
+		r.OnRead(r.Reader.ID)
+	}
 	return r.useRuns(ctx, r.unlogged(), r.built.Log)
 }
 
@@ -76,16 +79,17 @@ func (r *reading) useRuns(ctx context.Context, authors []ids.User, log store.Log
 	return err
 }
 
-// addUndelivered is addRuns for reads that may not lag. The mirror supplies the posts that are still
-// on their way or, if it has not kept them all, Postgres supplies everything.
-func (r *reading) addUndelivered(ctx context.Context) error {
-	if r.built == nil || r.UnsettledFloor > r.Settled {
+// addUnsettled is addRuns for a read of the posts above after that may not lag. The mirror supplies
+// those that may still be on their way or, if it has not kept them all, Postgres supplies everything.
+func (r *reading) addUnsettled(ctx context.Context, after ids.Post) error {
+	if r.built == nil || r.UnsettledFloor > max(r.Settled, after) {
 		r.floor = r.Newest
 		return nil
 	}
 	err := r.addRuns(ctx)
 	var run store.Run
-	for _, post := range r.Unsettled {
+	first := sort.Search(len(r.Unsettled), func(i int) bool { return r.Unsettled[i].ID > after })
+	for _, post := range r.Unsettled[first:] {
 		if ids.Has(r.sources, post.Author) {
 			run.IDs = append(run.IDs, post.ID)
 		}
@@ -143,6 +147,10 @@ func (r *reading) newest(after, before ids.Post, n int) []ids.Post {
 		}
 	}
 	return top
+}
+
+func without(set, others []ids.User) []ids.User {
+	return slices.DeleteFunc(slices.Clone(set), func(user ids.User) bool { return ids.Has(others, user) })
 }
 
 func union(a, b []ids.User) []ids.User {

@@ -55,7 +55,7 @@ func (s *Service) once(ctx context.Context, key string, work func(context.Contex
 
 // timeline returns the reader's timeline, rebuilt if it was cold, or nil if Redis cannot supply one.
 func (r *reading) timeline(ctx context.Context) (*store.Timeline, error) {
-	if t := r.warmTimeline(ctx); t != nil {
+	if t, _ := r.warmTimeline(ctx); t != nil { // failures are the watcher's to report
 		r.countTimelines(1, 0)
 		return t, nil
 	}
@@ -69,21 +69,23 @@ func (r *reading) timeline(ctx context.Context) (*store.Timeline, error) {
 		return nil, err
 	}
 	// A shared rebuild may have begun before this read, so its own result could be too old.
-	return r.warmTimeline(ctx), nil
+	t, _ := r.warmTimeline(ctx)
+	return t, nil
 }
 
 func (r *reading) trustsRedis() bool { return r.Redis != 0 && r.timelines.Identity() == r.Redis }
 
-func (r *reading) warmTimeline(ctx context.Context) *store.Timeline {
+// warmTimeline returns nil for a timeline that is cold, or in a Redis that cannot be trusted.
+func (r *reading) warmTimeline(ctx context.Context) (*store.Timeline, error) {
 	if !r.trustsRedis() {
-		return nil
+		return nil, nil
 	}
-	// Failures are the watcher's to report. Trust is checked again, as the read may have reconnected.
+	// Trust is checked again, as the read may have reconnected.
 	t, err := r.timelines.Get(ctx, r.Reader.ID)
-	if err != nil || t == nil || t.Epoch != r.Epoch || t.Version < r.Reader.Version || !r.trustsRedis() {
-		return nil
+	if t == nil || t.Epoch != r.Epoch || t.Version < r.Reader.Version || !r.trustsRedis() {
+		return nil, err
 	}
-	return t
+	return t, nil
 }
 
 // errLeftCold marks trouble with Redis, which a read can do without.
@@ -106,8 +108,7 @@ func (r *reading) rebuild(ctx context.Context) error {
 		Pulled:  union(view.Unpushed, r.PulledSince(view.Sources, r.Change)),
 		Hidden:  view.Hidden,
 	}
-	pushed := slices.DeleteFunc(slices.Clone(t.Sources), func(author ids.User) bool { return ids.Has(t.Pulled, author) })
-	found, err := r.posts.Pull(ctx, pushed, 0, ids.MaxPost, r.cfg.TimelineCap+1)
+	found, err := r.posts.Pull(ctx, without(t.Sources, t.Pulled), 0, ids.MaxPost, r.cfg.TimelineCap+1)
 	if err != nil {
 		return err
 	}

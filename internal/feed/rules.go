@@ -8,16 +8,16 @@ import (
 	"github.com/fanline/fanline/internal/store"
 )
 
-// Rule names what keeps a live post out of a reader's home.
-type Rule string
+// Reason is why a post is or is not in a reader's home.
+type Reason string
 
-// The rules, in the order they are tried.
+// The rules that keep a live post out, in the order they are tried, and the reason if none does.
 const (
-	Shown       Rule = ""
-	Hidden      Rule = "muted_or_blocked"
-	NotFollowed Rule = "not_followed"
-	StrayReply  Rule = "reply_to_stranger"
-	Repeated    Rule = "appeared_earlier"
+	Hidden      Reason = "muted_or_blocked"
+	NotFollowed Reason = "not_followed"
+	StrayReply  Reason = "reply_to_stranger"
+	Repeated    Reason = "appeared_earlier"
+	Followed    Reason = "followed"
 )
 
 // filter turns candidates into the items to show, in the same order.
@@ -73,11 +73,11 @@ func (r *reading) firstAppearances(ctx context.Context, originals []ids.Post) (m
 
 func (r *reading) admitted(ctx context.Context, candidates []ids.Post) ([]store.Item, error) {
 	items, err := r.Items(ctx, candidates)
-	return slices.DeleteFunc(items, func(item store.Item) bool { return r.judge(item) != Shown }), err
+	return slices.DeleteFunc(items, func(item store.Item) bool { return r.judge(item) != Followed }), err
 }
 
 // judge applies the rules that look at one item alone.
-func (r *reading) judge(item store.Item) Rule {
+func (r *reading) judge(item store.Item) Reason {
 	switch to := item.ReplyAuthor; {
 	case r.hides(item):
 		return Hidden
@@ -86,7 +86,7 @@ func (r *reading) judge(item store.Item) Rule {
 	case to != 0 && to != item.Author && to != r.Reader.ID && (!ids.Has(r.sources, to) || r.Erased(to)):
 		return StrayReply
 	}
-	return Shown
+	return Followed
 }
 
 // hides reports whether the item is by, or for, someone muted or blocked.

@@ -65,14 +65,14 @@ func (r *reading) unseen(ctx context.Context, from syncPoint) (candidates []ids.
 	if from.through > r.Newest { // from before a restore
 		return nil, true, nil
 	}
-	if err := r.addUndelivered(ctx); err != nil {
+	if err := r.addUnsettled(ctx, from.settled); err != nil {
 		return nil, false, err
 	}
-	if candidates, err = r.between(ctx, from.through, r.Newest+1, maxBehind+1); err != nil {
+	if candidates, tooMany, err = r.atMost(ctx, from.through, r.Newest, maxBehind); err != nil {
 		return nil, false, err
 	}
-	if tooMany = len(candidates) > maxBehind; !tooMany {
-		window, err := r.between(ctx, from.settled, from.through+1, maxHidden+1)
+	if !tooMany {
+		window, tooWide, err := r.atMost(ctx, from.settled, from.through, maxHidden)
 		if err != nil {
 			return nil, false, err
 		}
@@ -81,11 +81,21 @@ func (r *reading) unseen(ctx context.Context, from syncPoint) (candidates []ids.
 			return nil, false, err
 		}
 		if seen != from.seen {
-			candidates, tooMany = append(candidates, window...), len(window) > maxHidden
+			candidates, tooMany = append(candidates, window...), tooWide
 		}
 	}
 	slices.Reverse(candidates)
 	return candidates, tooMany, nil
+}
+
+// atMost returns the candidates in (after, through], newest first, or says that there are more than
+// limit. Only Postgres may say so, as the caches also hold muted and deleted posts.
+func (r *reading) atMost(ctx context.Context, after, through ids.Post, limit int) (candidates []ids.Post, tooMany bool, err error) {
+	candidates, err = r.between(ctx, after, through+1, limit+1)
+	if len(candidates) > limit && r.floor < r.Newest {
+		candidates, err = r.pull(ctx, after, through+1, limit+1)
+	}
+	return candidates, len(candidates) > limit, err
 }
 
 // Unread counts other people's posts since a sync cursor or, given "", the reader's marker.

@@ -7,10 +7,12 @@ import (
 	"testing"
 	"time"
 
+	"github.com/fanline/fanline/internal/config"
 	"github.com/fanline/fanline/internal/fanout"
 	"github.com/fanline/fanline/internal/feed"
 	"github.com/fanline/fanline/internal/graph"
 	"github.com/fanline/fanline/internal/rig"
+	"github.com/fanline/fanline/internal/store"
 )
 
 func (h byHand) updates(reader, since string) (bodies []string, sync string) {
@@ -142,4 +144,29 @@ func TestUnreadCountsFromAMarkerThatOnlyMovesForward(t *testing.T) {
 	postMany(p, "ana", "third", 100)
 	equal(t, "at the cap", unread(""), count{100, false})
 	equal(t, "past it", unread("since="+early), count{100, true})
+}
+
+func TestUpdatesCarryAPostDatedNowBeforeItIsDelivered(t *testing.T) {
+	t.Parallel()
+	h := stepwise(t, rig.New(t).Open())
+	h.follow("bo", "ana")
+	sync := h.firstPage("bo").Sync
+	_, err := h.Posts.Publish(h.ctx, store.Draft{Author: "ana", Body: "dated", CreatedAt: time.Now()})
+	must(t, err)
+	got, _ := h.updates("bo", sync)
+	equal(t, "updates", got, list("dated"))
+}
+
+func TestMutedPostsDoNotCountAsBeingBehind(t *testing.T) {
+	t.Parallel()
+	h := stepwise(t, rig.New(t, func(c *config.Config) { c.TimelineCap = 2000 }).Open())
+	h.follow("bo", "ana", "noisy")
+	must(t, h.Graph.Add(h.ctx, graph.Mutes, graph.Edge{From: "bo", To: "noisy"}))
+	sync := h.firstPage("bo").Sync
+	h.post("ana", "wanted")
+	_, err := h.Posts.Publish(h.ctx, slices.Repeat([]store.Draft{{Author: "noisy", Body: "x"}}, 1100)...)
+	must(t, err)
+	h.drain()
+	got, _ := h.updates("bo", sync)
+	equal(t, "updates", got, list("wanted"))
 }

@@ -63,8 +63,7 @@ func (s *Service) compare(ctx context.Context, reader string) (ids.User, Verdict
 	}
 	verdict := Verdict{Cached: true, WrongEdges: !slices.Equal(view.Sources, r.built.Sources) || !slices.Equal(view.Hidden, r.built.Hidden)}
 
-	logged, pulled := r.built.Log.IDs(), r.unlogged()
-	pushed := slices.DeleteFunc(slices.Clone(r.sources), func(author ids.User) bool { return ids.Has(pulled, author) })
+	logged, pushed := r.built.Log.IDs(), without(r.sources, r.unlogged())
 	due, err := s.posts.Pull(ctx, pushed, r.built.Log.Floor, r.Newest+1, len(logged)+maxHidden)
 	if err != nil {
 		return 0, Verdict{}, err
@@ -83,13 +82,19 @@ func (s *Service) compare(ctx context.Context, reader string) (ids.User, Verdict
 // peek begins a reading that has the reader's edges from Postgres and their timeline as it stands.
 func (s *Service) peek(ctx context.Context, reader string) (*reading, error) {
 	r, err := s.begin(ctx, reader, false, false)
-	if err == nil && r.Reader.Active {
-		r.built = r.warmTimeline(ctx)
+	if err != nil || !r.Reader.Active {
+		return r, err
 	}
+	if r.timelines.Identity() != 0 && !r.trustsRedis() { // not the Redis that reads use
+		return nil, ErrNoRedis
+	}
+	r.built, err = r.warmTimeline(ctx)
 	return r, err
 }
 
 // finds reports whether a read of the home feed would come across the post.
 func (r *reading) finds(post *store.Post) bool {
-	return r.built == nil || post.ID <= r.built.Log.Floor || ids.Has(r.unlogged(), post.Author) || slices.Contains(r.built.Log.IDs(), post.ID)
+	t := r.built
+	return t == nil || ids.Has(t.Sources, post.Author) &&
+		(post.ID <= t.Log.Floor || ids.Has(r.unlogged(), post.Author) || slices.Contains(t.Log.IDs(), post.ID))
 }

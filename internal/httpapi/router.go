@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-// Router is a ServeMux that takes each segment of an API path as it stands. Left alone, ServeMux
+// Router is a ServeMux that takes each segment of a path as it stands. Left alone, ServeMux
 // redirects DELETE /v1/users/bo/following/.. to DELETE /v1/users/bo, and matches no wildcard to "/".
 type Router struct{ *http.ServeMux }
 
@@ -16,11 +16,11 @@ const slashStandIn = "\x00/"
 var awkwardIDs = map[string]string{".": "%2E", "..": "%2E%2E", "%2F": "%00%2F", "%2f": "%00%2F"}
 
 func (m Router) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	if path := r.URL.Path; strings.HasPrefix(path, "/v1/") && (strings.Contains(path, "/.") || strings.Contains(path, "//")) {
+	if path := r.URL.Path; strings.Contains(path, "/.") || strings.Contains(path, "//") {
 		segments := strings.Split(r.URL.EscapedPath(), "/")[1:]
 		for i, segment := range segments {
 			if segment == "" {
-				noRoute(w)
+				writeProblem(w, http.StatusNotFound, "the path has an empty segment; check for an empty id, or a base URL that ends in a slash")
 				return
 			}
 			if routable, awkward := awkwardIDs[segment]; awkward {
@@ -53,9 +53,5 @@ func (s *server) unrouted(w http.ResponseWriter, r *http.Request) {
 		writeProblem(w, http.StatusMethodNotAllowed, "this path takes only the methods in the Allow header")
 		return
 	}
-	noRoute(w)
-}
-
-func noRoute(w http.ResponseWriter) {
 	writeProblem(w, http.StatusNotFound, "no such route; see /openapi.json, and percent-encode ids in paths")
 }

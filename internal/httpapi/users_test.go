@@ -100,7 +100,9 @@ func TestAnAwkwardIDNeverReachesAnotherRoute(t *testing.T) {
 		p.Do("DELETE", "/v1/users/bo/following/"+url.PathEscape(name), "")
 		equal(t, p.Call("DELETE", rig.User(name)+"/posts/"+post, "").Status, 404)
 	}
-	equal(t, p.Call("DELETE", "/v1/users//bo", "").Status, 404)
+	for _, path := range list("/v1/users//bo", "//v1/users/bo/following/..", "/./v1/users/bo/following/..") {
+		equal(t, p.Call("DELETE", path, "").Status, 404)
+	}
 	equal(t, rig.Into[graph.User](p, "GET", "/v1/users/bo", "").Following, 0)
 	equal(t, p.Page("/v1/users/bo/posts").Bodies(), list("still here"))
 }

@@ -1,7 +1,10 @@
 package store_test
 
 import (
+	"context"
 	"testing"
+
+	"github.com/google/go-cmp/cmp"
 
 	"github.com/fanline/fanline/internal/ids"
 	"github.com/fanline/fanline/internal/rig"
@@ -33,5 +36,25 @@ func TestAnOfferedPostCannotOutliveItsDelete(t *testing.T) {
 		if mirror.Cache().Offer(item.Post); live(item.ID) {
 			t.Errorf("a deleted post shows (offered late: %t)", late)
 		}
+	}
+}
+
+func TestARecentSetLoadedWhileAReadWaitsIsNotLoadedAgain(t *testing.T) {
+	t.Parallel()
+	sys, ctx := rig.New(t).Open(), t.Context()
+	receipts, err := sys.Posts.Publish(ctx, store.Draft{Author: "ana", Body: "x"})
+	rig.Must(t, err)
+	v, err := store.NewMirror(sys.Posts, sys.Metrics).Vouch(ctx, "")
+	rig.Must(t, err)
+	authors := []ids.User{receipts[0].Author}
+	runs, err := v.Recent(ctx, authors, func(_ context.Context, query func() error) error {
+		_, err := v.Recent(ctx, authors, func(_ context.Context, ahead func() error) error { return ahead() })
+		rig.Must(t, err)
+		sys.DB.Close() // so that any further query fails
+		return query()
+	})
+	rig.Must(t, err)
+	if diff := cmp.Diff([]store.Run{{IDs: []ids.Post{receipts[0].ID}}}, runs); diff != "" {
+		t.Error(diff)
 	}
 }

@@ -50,8 +50,8 @@ func (it Item) AppendJSON(dst []byte) []byte {
 	return dst
 }
 
-// Item renders a draft that was just stored and is not a repost, without reading it back. It lacks
-// the numbers of the actor and of the author replied to.
+// Item renders a draft that was just stored, without reading it back. It lacks what only Postgres
+// knows: a repost's original, and the numbers of the actor and of the author replied to.
 func (d *Draft) Item(r Receipt) (Item, error) {
 	post := &Post{ID: r.ID, Author: r.Author}
 	return Item{Post: post}, post.render(Document{

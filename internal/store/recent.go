@@ -8,7 +8,7 @@ import (
 	"github.com/fanline/fanline/internal/ids"
 )
 
-// Run is an author's posts above Floor, ascending. It may name some that are gone.
+// Run is ascending post ids. It may name posts that are gone, but it lacks none above Floor.
 type Run struct {
 	IDs   []ids.Post
 	Floor ids.Post
@@ -17,6 +17,7 @@ type Run struct {
 // recentSet is an author's newest posts, ascending. It is opened before it is filled, so that it
 // collects the posts that the filling query is too early to see.
 type recentSet struct {
+	author ids.User
 	mu     sync.Mutex
 	run    Run // readers keep the slice, so its elements are never overwritten
 	filled bool
@@ -47,10 +48,14 @@ func (s *recentSet) trim(limit int) {
 	}
 }
 
-func (s *recentSet) read() (Run, bool) {
+// appendTo reports false, and appends nothing, until the set is filled.
+func (s *recentSet) appendTo(runs *[]Run) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.run, s.filled
+	if s.filled {
+		*runs = append(*runs, s.run)
+	}
+	return s.filled
 }
 
 // Gate runs a query in Postgres when there is room for it.
@@ -59,18 +64,14 @@ type Gate func(ctx context.Context, query func() error) error
 // Recent returns the authors' recent sets, in any order. It costs no round trip for those this
 // process has seen lately, and one for all the rest.
 func (c *Cache) Recent(ctx context.Context, authors []ids.User, gate Gate) ([]Run, error) {
-	runs := make([]Run, 0, len(authors))
-	var missing []ids.User
-	var opened []*recentSet
+	runs, missing := make([]Run, 0, len(authors)), []*recentSet(nil)
 	for _, author := range authors {
 		set, found := c.recents.GetIfPresent(author)
 		if !found {
-			set, _ = c.recents.SetIfAbsent(author, new(recentSet))
+			set, _ = c.recents.SetIfAbsent(author, &recentSet{author: author})
 		}
-		if run, filled := set.read(); filled {
-			runs = append(runs, run)
-		} else {
-			missing, opened = append(missing, author), append(opened, set)
+		if !set.appendTo(&runs) {
+			missing = append(missing, set)
 		}
 	}
 	c.countRecents(len(runs), len(missing))
@@ -78,10 +79,18 @@ func (c *Cache) Recent(ctx context.Context, authors []ids.User, gate Gate) ([]Ru
 		return runs, nil
 	}
 	err := gate(ctx, func() error {
+		// After a restart, those ahead at the gate have usually loaded the same sets.
+		if missing = slices.DeleteFunc(missing, func(set *recentSet) bool { return set.appendTo(&runs) }); len(missing) == 0 {
+			return nil
+		}
+		authors := make([]ids.User, len(missing))
+		for i, set := range missing {
+			authors[i] = set.author
+		}
 		limit := c.db.cfg.AuthorRecentCap
-		lists, err := c.db.byAuthor(ctx, missing, slices.Repeat([]ids.Post{ids.MaxPost}, len(missing)), 0, limit+1)
+		lists, err := c.db.byAuthor(ctx, authors, slices.Repeat([]ids.Post{ids.MaxPost}, len(authors)), 0, limit+1)
 		for i, list := range lists {
-			runs = append(runs, opened[i].fill(list, limit))
+			runs = append(runs, missing[i].fill(list, limit))
 		}
 		return err
 	})

@@ -16,7 +16,7 @@ import (
 const (
 	// edgeBatch is how many edges go in one transaction, which holds its readers' rows.
 	edgeBatch = 25_000
-	// lanes is how many batches load at once. A reader keeps to one lane, so none waits for another.
+	// lanes is how many batches load at once. A reader keeps to one lane, so they seldom wait for each other.
 	lanes = 2
 )
 

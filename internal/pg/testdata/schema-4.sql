@@ -96,6 +96,7 @@ DECLARE
     newest   bigint;
     accepted bigint;
     refusal  text;
+    moment_ago bigint := post_id_at(now() - interval '5 seconds');
 BEGIN
     PERFORM create_users(authors || actors);
     PERFORM lock_order();
@@ -151,7 +152,10 @@ BEGIN
         INSERT INTO posts (id, author, created_at, actor, reply_to, reply_author, repost_of, score, external_id, digest, body, data)
         VALUES (post_id, d.author, post_time, d.actor, d.reply_to, CASE WHEN d.reply_to IS NOT NULL THEN parent.author END,
                 d.repost_of, d.score, d.external_id, d.digest, d.body, d.data);
-        INSERT INTO outbox (author, post, since, large, trace) SELECT d.author, post_id, accepted, is_large, d.trace
+        -- A post dated a moment ago is not settled until it is delivered, like any other new one.
+        INSERT INTO outbox (author, post, since, large, trace)
+        SELECT d.author, post_id, CASE WHEN post_id > greatest(newest, moment_ago) THEN least(accepted, post_id - 1) ELSE accepted END,
+               is_large, d.trace
         WHERE NOT EXISTS (SELECT FROM tiers WHERE author = d.author AND pulled);
         IF post_id < newest THEN -- too old for those who follow the table's tail
             PERFORM log_changes('history', ARRAY[d.author]), log_changes('post', nullif(ARRAY[d.repost_of], '{NULL}'));
@@ -324,7 +328,7 @@ CREATE TABLE public.users (
     last_active timestamp with time zone,
     flipped_at timestamp with time zone
 )
-WITH (fillfactor='80');
+WITH (fillfactor='45');
 CREATE VIEW public.named_posts AS
  SELECT p.id,
     p.author,
@@ -393,7 +397,7 @@ CREATE TABLE public.rate_overrides (
     rate bigint NOT NULL,
     until timestamp with time zone NOT NULL
 );
-CREATE UNLOGGED TABLE public.rates (
+CREATE TABLE public.rates (
     user_id bigint NOT NULL,
     reads double precision NOT NULL,
     posts double precision NOT NULL,
@@ -420,23 +424,23 @@ ALTER TABLE public.users ALTER COLUMN id ADD GENERATED ALWAYS AS IDENTITY (
     CACHE 1
 );
 INSERT INTO public.blocks VALUES (1, 7);
-INSERT INTO public.budgets VALUES (4, '2027-01-02 07:42:53.551639+00');
-INSERT INTO public.budgets VALUES (3, '2027-01-02 07:42:53.562935+00');
-INSERT INTO public.budgets VALUES (5, '2027-01-02 07:42:53.562935+00');
-INSERT INTO public.budgets VALUES (1, '2027-01-02 07:42:53.604577+00');
-INSERT INTO public.cache_state VALUES (-4726889099017531521, 2459466454391346872);
-INSERT INTO public.changes VALUES (1, 3684097584174587904, '2027-01-02 07:42:53.526012+00', 'post');
-INSERT INTO public.changes VALUES (2, 3684097584194506752, '2027-01-02 07:42:53.535512+00', 'post');
-INSERT INTO public.changes VALUES (3, 4, '2027-01-02 07:42:53.541137+00', 'pull');
-INSERT INTO public.changes VALUES (4, 5, '2027-01-02 07:42:53.55856+00', 'history');
-INSERT INTO public.changes VALUES (5, 6, '2027-01-02 07:42:53.561281+00', 'erase');
-INSERT INTO public.chunks VALUES (3895085567345303256, 1, 0, 9223372036854775807, 3684097584333895679, 1, '2027-01-02 07:42:53.61404+00', 0, false, '{3684097584333895680}');
-INSERT INTO public.fanline_migration_lock VALUES (4097083626, false, NULL, NULL, NULL, '2027-01-02 07:42:53.430197+00');
-INSERT INTO public.fanline_schema VALUES (1, 0, true, '2027-01-02 07:42:53.385564');
-INSERT INTO public.fanline_schema VALUES (2, 1, true, '2027-01-02 07:42:53.398849');
-INSERT INTO public.fanline_schema VALUES (3, 2, true, '2027-01-02 07:42:53.410041');
-INSERT INTO public.fanline_schema VALUES (4, 3, true, '2027-01-02 07:42:53.420241');
-INSERT INTO public.fanline_schema VALUES (5, 4, true, '2027-01-02 07:42:53.423734');
+INSERT INTO public.budgets VALUES (3, '2027-01-02 09:40:21.305303+00');
+INSERT INTO public.budgets VALUES (4, '2027-01-02 09:40:21.305283+00');
+INSERT INTO public.budgets VALUES (5, '2027-01-02 09:40:21.329949+00');
+INSERT INTO public.budgets VALUES (1, '2027-01-02 09:40:22.406813+00');
+INSERT INTO public.cache_state VALUES (-7298274870805332845, 5640119058147286318);
+INSERT INTO public.changes VALUES (1, 3684112018004011008, '2027-01-02 09:40:21.293156+00', 'post');
+INSERT INTO public.changes VALUES (2, 3684112018010779648, '2027-01-02 09:40:21.295765+00', 'post');
+INSERT INTO public.changes VALUES (3, 4, '2027-01-02 09:40:21.31277+00', 'pull');
+INSERT INTO public.changes VALUES (4, 5, '2027-01-02 09:40:21.313228+00', 'history');
+INSERT INTO public.changes VALUES (5, 6, '2027-01-02 09:40:21.324703+00', 'erase');
+INSERT INTO public.chunks VALUES (4763713946510825963, 1, 0, 9223372036854775807, 3684112020283312127, 1, '2027-01-02 09:40:22.408941+00', 0, false, '{3684112020283312128}');
+INSERT INTO public.fanline_migration_lock VALUES (4097083626, false, NULL, NULL, NULL, '2027-01-02 09:40:21.187378+00');
+INSERT INTO public.fanline_schema VALUES (1, 0, true, '2027-01-02 09:40:21.130955');
+INSERT INTO public.fanline_schema VALUES (2, 1, true, '2027-01-02 09:40:21.147835');
+INSERT INTO public.fanline_schema VALUES (3, 2, true, '2027-01-02 09:40:21.162193');
+INSERT INTO public.fanline_schema VALUES (4, 3, true, '2027-01-02 09:40:21.174352');
+INSERT INTO public.fanline_schema VALUES (5, 4, true, '2027-01-02 09:40:21.17961');
 INSERT INTO public.follower_counts VALUES (3, 1, 6, DEFAULT);
 INSERT INTO public.follower_counts VALUES (5, 1, 6, DEFAULT);
 INSERT INTO public.follower_counts VALUES (1, 2, 6, DEFAULT);
@@ -450,22 +454,22 @@ INSERT INTO public.follows VALUES (2, 1, true);
 INSERT INTO public.follows VALUES (2, 3, true);
 INSERT INTO public.follows VALUES (2, 4, true);
 INSERT INTO public.follows VALUES (2, 5, true);
-INSERT INTO public.markers VALUES (2, 3684097584149725183, 3684097584149725184, 'Av__-ei856KQM4CA-ui856KQMwCY0dHa5PCJsFo');
+INSERT INTO public.markers VALUES (2, 3684112017977255935, 3684112017977255936, 'Av_PoILHi6aQM4DQoILHi6aQMwCY0dHa5PCJsFo');
 INSERT INTO public.mutes VALUES (3, 4);
-INSERT INTO public.posts VALUES (3684097584149725184, 1, DEFAULT, '2027-01-02 07:42:53.510608+00', NULL, NULL, NULL, NULL, NULL, 2, false, 'e1', '\x9d46bf8098da3509d701003fa1d88472', 'zoë <b>', '{"n":12345678901234567890}');
-INSERT INTO public.posts VALUES (3684097584174587904, 1, DEFAULT, '2027-01-02 07:42:53.522748+00', NULL, NULL, NULL, NULL, NULL, NULL, true, 'e2', NULL, '', NULL);
-INSERT INTO public.posts VALUES (3684097584194506752, 3, DEFAULT, '2027-01-02 07:42:53.532474+00', '2027-01-02 07:42:53.535512+00', NULL, NULL, NULL, NULL, NULL, false, NULL, NULL, 'edited', NULL);
-INSERT INTO public.posts VALUES (3684097584209606656, 4, DEFAULT, '2027-01-02 07:42:53.539847+00', NULL, NULL, NULL, NULL, NULL, NULL, false, NULL, NULL, 'pulled', NULL);
-INSERT INTO public.posts VALUES (3684097584211859456, 3, DEFAULT, '2027-01-02 07:42:53.540947+00', NULL, NULL, 3684097584209606656, 4, NULL, NULL, false, NULL, NULL, 'reply', NULL);
-INSERT INTO public.posts VALUES (3684097584220960768, 7, DEFAULT, '2027-01-02 07:42:53.545391+00', NULL, NULL, NULL, NULL, NULL, NULL, false, NULL, NULL, 'reposted', NULL);
-INSERT INTO public.posts VALUES (3684097584226490368, 3, DEFAULT, '2027-01-02 07:42:53.548091+00', NULL, NULL, NULL, NULL, 3684097584220960768, NULL, false, NULL, NULL, '', NULL);
+INSERT INTO public.posts VALUES (3684112017977255936, 1, DEFAULT, '2027-01-02 09:40:21.277957+00', NULL, NULL, NULL, NULL, NULL, 2, false, 'e1', '\x9d46bf8098da3509d701003fa1d88472', 'zoë <b>', '{"n":12345678901234567890}');
+INSERT INTO public.posts VALUES (3684112018004011008, 1, DEFAULT, '2027-01-02 09:40:21.291021+00', NULL, NULL, NULL, NULL, NULL, NULL, true, 'e2', NULL, '', NULL);
+INSERT INTO public.posts VALUES (3684112018010779648, 3, DEFAULT, '2027-01-02 09:40:21.294326+00', '2027-01-02 09:40:21.295765+00', NULL, NULL, NULL, NULL, NULL, false, NULL, NULL, 'edited', NULL);
+INSERT INTO public.posts VALUES (3684112018023088128, 4, DEFAULT, '2027-01-02 09:40:21.300336+00', NULL, NULL, NULL, NULL, NULL, NULL, false, NULL, NULL, 'pulled', NULL);
+INSERT INTO public.posts VALUES (3684112018025267200, 3, DEFAULT, '2027-01-02 09:40:21.3014+00', NULL, NULL, 3684112018023088128, 4, NULL, NULL, false, NULL, NULL, 'reply', NULL);
+INSERT INTO public.posts VALUES (3684112018030417920, 7, DEFAULT, '2027-01-02 09:40:21.303915+00', NULL, NULL, NULL, NULL, NULL, NULL, false, NULL, NULL, 'reposted', NULL);
+INSERT INTO public.posts VALUES (3684112018032293888, 3, DEFAULT, '2027-01-02 09:40:21.304831+00', NULL, NULL, NULL, NULL, 3684112018030417920, NULL, false, NULL, NULL, '', NULL);
 INSERT INTO public.posts VALUES (3237087072256000000, 5, DEFAULT, '2020-02-02 02:02:02+00', NULL, 1, NULL, NULL, NULL, NULL, false, NULL, NULL, 'acted', NULL);
-INSERT INTO public.posts VALUES (3684097584251850752, 0, DEFAULT, '2027-01-02 07:42:53.560474+00', NULL, NULL, NULL, NULL, NULL, NULL, true, NULL, NULL, '', NULL);
-INSERT INTO public.posts VALUES (3684097584333895680, 1, DEFAULT, '2027-01-02 07:42:53.600535+00', NULL, NULL, NULL, NULL, NULL, NULL, false, NULL, NULL, 'owed', NULL);
-INSERT INTO public.tiers VALUES (4, true, 3, '2027-01-02 07:42:53.541137+00');
+INSERT INTO public.posts VALUES (3684112018071095296, 0, DEFAULT, '2027-01-02 09:40:21.323777+00', NULL, NULL, NULL, NULL, NULL, NULL, true, NULL, NULL, '', NULL);
+INSERT INTO public.posts VALUES (3684112020283312128, 1, DEFAULT, '2027-01-02 09:40:22.403961+00', NULL, NULL, NULL, NULL, NULL, NULL, false, NULL, NULL, 'owed', NULL);
+INSERT INTO public.tiers VALUES (4, true, 3, '2027-01-02 09:40:21.31277+00');
 INSERT INTO public.users OVERRIDING SYSTEM VALUE VALUES (4, 'star', 0, 0, 0, false, NULL, NULL);
 INSERT INTO public.users OVERRIDING SYSTEM VALUE VALUES (5, 'team/42', 1, 1, 0, false, NULL, NULL);
-INSERT INTO public.users OVERRIDING SYSTEM VALUE VALUES (2, 'bo', 7, 4, 0, true, '2027-01-02 07:42:53.505283+00', NULL);
+INSERT INTO public.users OVERRIDING SYSTEM VALUE VALUES (2, 'bo', 7, 4, 0, true, '2027-01-02 09:40:21.271924+00', NULL);
 INSERT INTO public.users OVERRIDING SYSTEM VALUE VALUES (3, 'cy', 4, 3, 1, false, NULL, NULL);
 INSERT INTO public.users OVERRIDING SYSTEM VALUE VALUES (1, 'ana', 1, 0, 1, false, NULL, NULL);
 INSERT INTO public.users OVERRIDING SYSTEM VALUE VALUES (7, 'stranger', 1, 0, 0, false, NULL, NULL);
