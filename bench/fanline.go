@@ -124,7 +124,7 @@ func (f *fanline) warm(ctx context.Context, w *world) error {
 	}
 	defer logDuration("fanline first reads", time.Now())
 	// Few at once: Fanline sheds cold reads past a limit.
-	return parallel(len(w.readers), 4, func(i int) error { return f.home(w.readers[i], pageSize, "", nil) })
+	return parallel(len(w.readers), 8, func(i int) error { return f.home(w.readers[i], pageSize, "", nil) })
 }
 
 func (f *fanline) cli(ctx context.Context, args ...string) error {
