@@ -1,4 +1,6 @@
-VERSION   ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+# A tag, or else the changelog's newest release and the commit.
+RELEASE   := $(shell awk '/^.. [0-9]/ {print $$2; exit}' CHANGELOG.md)
+VERSION   ?= $(shell git describe --tags --dirty 2>/dev/null || echo v$(RELEASE)-$$(git describe --always --dirty 2>/dev/null || echo dev))
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/arm64
 PACKAGES  ?= ./...
 
