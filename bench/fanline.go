@@ -60,7 +60,7 @@ func (f *fanline) start(ctx context.Context, h *host, o options, w *world) (err 
 		fmt.Sprint("FANLINE_PUSH_BELOW=", pullAbove/10*8),
 	}
 	if w.pullAbove > 0 || f.adaptive { // it has seconds, not days, to settle
-		f.settings = append(f.settings, "FANLINE_TIER_DWELL=3s", "FANLINE_SCHEDULER_INTERVAL=1s")
+		f.settings = append(f.settings, "FANLINE_TIER_DWELL=3s")
 	}
 	f.settings = append(f.settings, o.settings...)
 	if err := f.load(ctx, h.dir, w); err != nil {

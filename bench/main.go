@@ -81,7 +81,7 @@ func command() *cobra.Command {
 	f.StringVar(&o.edges, "edges", "", "`file` of integer \"follower author\" lines, plain or .gz, for the graph scenarios")
 	f.StringVar(&o.trace, "trace", "", "`file` of integer \"sender recipient time\" lines, plain or .gz, for the trace scenario")
 	f.IntVar(&o.rate, "rate", 0, "requests a second in the mixes (default: full load)")
-	f.DurationVar(&o.settle, "settle", 60*time.Second, "untimed load that Fanline gets before a mix is timed")
+	f.DurationVar(&o.settle, "settle", 60*time.Second, "untimed load in which adaptive delivery learns a mix")
 	f.StringVar(&o.bin, "bin", "", "`directory` of Fanline's binaries (default: build them)")
 	f.StringArrayVar(&o.settings, "set", nil, "a further `FANLINE_NAME=value` for Fanline; repeatable")
 	f.StringVar(&o.profile, "profile", "", "`directory` for CPU profiles of Fanline, taken in further untimed rounds")

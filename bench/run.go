@@ -120,8 +120,12 @@ func (b *bench) deploy(ctx context.Context, s scenario) (err error) {
 // warmUp fills connection pools and caches with a short untimed round, after
 // giving Fanline the time to learn a mix's rates.
 func (b *bench) warmUp(ctx context.Context, s scenario, d *deployment) error {
-	if _, ok := d.system.(*fanline); ok && s.settles {
-		for round, began := -1, time.Now(); time.Since(began) < b.settle; round-- {
+	if f, ok := d.system.(*fanline); ok && s.settles {
+		settle := b.settle
+		if !f.adaptive && !s.together { // it has only its caches to fill
+			settle /= 10
+		}
+		for round, began := -1, time.Now(); time.Since(began) < settle; round-- {
 			if err := s.run(ctx, b.trial(d, round-1, 1)); err != nil {
 				return d.explain(err)
 			}

@@ -17,7 +17,7 @@ type scenario struct {
 
 	optional bool // left out of the default run
 	settles  bool // Fanline first gets --settle of the load
-	together bool // light enough to run on every system at once
+	together bool // runs on every system at once
 	checked  int  // readers whose feeds are checked after each round, if not 50
 }
 
@@ -93,11 +93,12 @@ var scenarios = []scenario{
 	},
 }
 
-// modeMix is a mix on which adaptive delivery must do no worse than fixed.
+// modeMix is a mix on which adaptive delivery must do no worse than fixed. The two run at once, since
+// the machine's speed drifts by more than the 5% in question.
 func modeMix(name, about string, run load, optional bool) scenario {
 	return scenario{
 		name: name, about: about, world: name, systems: []string{adaptive, fixed}, run: run, unit: "request",
-		targets: noWorseThanFixed, settles: true, optional: optional,
+		targets: noWorseThanFixed, settles: true, together: true, optional: optional,
 	}
 }
 

@@ -9,9 +9,11 @@ import "github.com/fanline/fanline/internal/cost"
 
 const (
 	// flipCost is rewriting one edge, and reviewCost looking at one, on the scale of package cost.
-	flipCost, reviewCost = 15.0, 2.0
+	flipCost, reviewCost = 30.0, 3.0
 	// deadBand is how many times dearer the present way must be, so that close calls stay put.
 	deadBand = 2
+	// Reviews go on without a pause while they gain this many times what they spend.
+	hurryAbove = 2
 )
 
 // Edge is a follow, with the recent counts of its reader's reads and its author's posts.

@@ -43,8 +43,8 @@ type author struct {
 	MergeCost float64 `db:"-"`
 }
 
-// Review takes the next batch of readers, and reports whether it saved more than it cost. Going on
-// only then keeps the search cheap once the edges suit the traffic.
+// Review takes the next batch of readers, and reports whether it paid well. Flips cost now and save
+// later, so those that pay less wait for the next pass, which bounds their share of the CPU.
 func (rv *Reviewer) Review(ctx context.Context) (paid bool, err error) {
 	pushes, pulls := rv.Metrics.AdaptiveFlips.WithLabelValues(string(graph.Push)), rv.Metrics.AdaptiveFlips.WithLabelValues(string(graph.Pull))
 	if !rv.Config.Adaptive {
@@ -60,10 +60,13 @@ func (rv *Reviewer) Review(ctx context.Context) (paid bool, err error) {
 		return false, err
 	}
 	var flips []graph.Flip
-	var profit float64
+	var gained, spent float64
 	for _, r := range readers {
 		chosen, gain := choose(r, authors)
-		flips, profit = append(flips, chosen...), profit+gain-reviewCost*float64(len(r.Pushed)+len(r.Pulled))/8
+		spent += reviewCost * float64(len(r.Pushed)+len(r.Pulled)) / 8
+		if len(chosen) > 0 {
+			flips, gained, spent = append(flips, chosen...), gained+gain, spent+cost.Rebuild+flipCost*float64(len(chosen))
+		}
 	}
 	if len(flips) == 0 {
 		return false, nil
@@ -78,7 +81,7 @@ func (rv *Reviewer) Review(ctx context.Context) (paid bool, err error) {
 			pulls.Inc()
 		}
 	}
-	return profit > 0, nil
+	return gained > hurryAbove*spent, nil
 }
 
 // choose decides first for the reader, whose edges together must pay for a rebuild, then for each edge.
