@@ -20,8 +20,10 @@ const (
 	Page = 100.0
 	// Rebuild is making a cold timeline warm.
 	Rebuild = 1000.0
-	// Query is plain pull's one SQL query for a page, which also spends Followee on each followee.
-	Query, Followee = 450.0, 1.5
+	// Query is plain pull's one SQL query for a page.
+	Query = 450.0
+	// Followee is what each followee adds to that query.
+	Followee = 1.5
 
 	// A recent set is merged into a read, and first loaded if the process lacks it.
 	merge, load = 0.25, 30.0
