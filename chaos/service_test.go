@@ -22,6 +22,7 @@ import (
 func connect(t *testing.T, url string) *pgx.Conn {
 	conn, err := pgx.Connect(t.Context(), url)
 	rig.Must(t, err)
+	run(t, conn, "SET search_path = fanline")
 	t.Cleanup(func() { _ = conn.Close(t.Context()) })
 	return conn
 }

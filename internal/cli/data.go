@@ -11,11 +11,11 @@ import (
 )
 
 // openPostgres connects whatever the state of the schema.
-func (a *app) openPostgres(cmd *cobra.Command) (*pgxpool.Pool, error) {
+func (a *app) openPostgres(cmd *cobra.Command) (*pg.DB, error) {
 	if err := a.cfg.Validate(); err != nil {
 		return nil, err
 	}
-	return pg.Open(cmd.Context(), a.cfg.PostgresURL)
+	return pg.Open(cmd.Context(), a.cfg.PostgresURL, a.cfg.PostgresSchema)
 }
 
 // withPostgres is withSystem for commands that need no Redis.
@@ -26,10 +26,10 @@ func (a *app) withPostgres(run func(cmd *cobra.Command, db *pgxpool.Pool, args [
 			return err
 		}
 		defer db.Close()
-		if err := pg.CheckSchema(cmd.Context(), db); err != nil {
+		if err := db.CheckSchema(cmd.Context()); err != nil {
 			return err
 		}
-		return run(cmd, db, args)
+		return run(cmd, db.Pool, args)
 	}
 }
 

@@ -5,7 +5,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/fanline/fanline/internal/pg"
 	"github.com/fanline/fanline/internal/service"
 )
 
@@ -40,7 +39,7 @@ func (a *app) migrateSchema(cmd *cobra.Command) (applied int, err error) {
 		return 0, err
 	}
 	defer db.Close()
-	return pg.Migrate(cmd.Context(), db)
+	return db.Migrate(cmd.Context())
 }
 
 func version() *cobra.Command {

@@ -12,9 +12,10 @@ import (
 
 // Config holds the settings shared by all four programs. Flags documents each field.
 type Config struct {
-	PostgresURL   string
-	RedisURL      string
-	QueueRedisURL string
+	PostgresURL    string
+	PostgresSchema string
+	RedisURL       string
+	QueueRedisURL  string
 
 	APIKeys          []string
 	TokenSecrets     []string
@@ -59,6 +60,7 @@ func (c *Config) Flags() *pflag.FlagSet {
 	f := pflag.NewFlagSet("settings", pflag.ContinueOnError)
 	f.SortFlags = false
 	f.StringVar(&c.PostgresURL, "postgres-url", "", "Postgres, directly or through a transaction pooler (required)")
+	f.StringVar(&c.PostgresSchema, "postgres-schema", "", "Postgres schema of the tables; empty means where they are, or fanline for a new installation")
 	f.StringVar(&c.RedisURL, "redis-url", "", "Redis for timelines: standalone, Sentinel or Cluster (required)")
 	f.StringVar(&c.QueueRedisURL, "queue-redis-url", "", "Redis for the job queues, set to noeviction; empty means the timelines' Redis")
 

@@ -3,7 +3,6 @@ package erasure
 
 import (
 	"context"
-	"crypto/sha256"
 	"fmt"
 
 	"github.com/jackc/pgx/v5/pgxpool"
@@ -28,19 +27,19 @@ type Eraser struct {
 // Erase hides the user and frees their id, then takes one step of the purge. It reports whether
 // nothing is left; Purge does the rest.
 func (e *Eraser) Erase(ctx context.Context, name string) (done bool, err error) {
-	hash := sha256.Sum256([]byte(name))
 	// Clearing the name waits for writes that have resolved it, so no edge or post can follow.
-	err = pg.Retry(func() error {
-		_, err := e.DB.Exec(ctx, `
-			WITH hidden AS (UPDATE users SET name = NULL, active = false WHERE name = $1 RETURNING id),
-			owed AS (INSERT INTO erasures (user_id, name_hash) SELECT id, $2 FROM hidden)
-			SELECT log_changes('erase', array_agg(id)) FROM hidden`, name, hash[:])
-		return err
-	})
+	// The id is remembered even if nobody has it, for a token may have been issued under it.
+	err = pg.Write(ctx, e.DB, `
+		WITH hidden AS (UPDATE users SET name = NULL, active = false WHERE name = $1 RETURNING id),
+		owed AS (INSERT INTO erasures (user_id, name_hash) SELECT id, name_hash($1) FROM hidden),
+		remembered AS (
+			INSERT INTO erased_names SELECT name_hash($1), clock_timestamp() FROM (SELECT count(*) FROM hidden) after_hiding
+			ON CONFLICT (name_hash) DO UPDATE SET erased_at = excluded.erased_at RETURNING true)
+		SELECT log_changes('erase', array_agg(id)) FROM hidden, remembered`, name)
 	if err != nil {
 		return false, fmt.Errorf("erase user: %w", err)
 	}
-	left, _, err := e.step(ctx, "SELECT user_id FROM erasures WHERE name_hash = $1", hash[:])
+	left, _, err := e.step(ctx, "SELECT user_id FROM erasures WHERE name_hash = name_hash($1)", name)
 	return left == 0, err
 }
 
@@ -85,7 +84,7 @@ func (e *Eraser) purge(ctx context.Context, user ids.User) (done bool, err error
 	if e.Timelines.Identity() != 0 {
 		_ = e.Timelines.Drop(ctx, user) // it holds only numbers, and expires
 	}
-	_, err = e.DB.Exec(ctx, `
+	err = pg.Write(ctx, e.DB, `
 		WITH counts AS (DELETE FROM follower_counts WHERE author = $1), marker AS (DELETE FROM markers WHERE reader = $1),
 		tier AS (DELETE FROM tiers WHERE author = $1), held AS (DELETE FROM tier_overrides WHERE author = $1),
 		rate AS (DELETE FROM rate_overrides WHERE author = $1), budget AS (DELETE FROM budgets WHERE author = $1),

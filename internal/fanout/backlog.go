@@ -44,7 +44,7 @@ func Backlogs(ctx context.Context, db *pgxpool.Pool) ([]Backlog, error) {
 // OverrideRate gives an author their own rate, 0 for unlimited, for the given time. A time of zero
 // ends the override. Either way, what they had spent at the old rate is forgiven.
 func OverrideRate(ctx context.Context, db *pgxpool.Pool, author ids.User, rate int, hold time.Duration) error {
-	_, err := db.Exec(ctx, `
+	err := pg.Write(ctx, db, `
 		WITH forgiven AS (DELETE FROM budgets WHERE author = $1)
 		INSERT INTO rate_overrides VALUES ($1, $2, now() + $3::interval)
 		ON CONFLICT (author) DO UPDATE SET rate = excluded.rate, until = excluded.until`, author, rate, hold)

@@ -16,7 +16,7 @@ const authorsPerPass = 256
 
 // plan moves followers from the outbox into chunks, in one transaction, and returns their jobs.
 func (d *Dispatcher) plan(ctx context.Context) (jobs []*Job, waiting bool, err error) {
-	err = pg.Tx(ctx, d.db, func(tx pgx.Tx) error {
+	err = pg.LocalTx(ctx, d.db, func(tx pgx.Tx) error {
 		jobs, waiting = nil, true
 		lanes, load, err := d.survey(ctx, tx)
 		if err != nil || load == nil {

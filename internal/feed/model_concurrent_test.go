@@ -216,8 +216,8 @@ func (a *actor) publish(p model.Post) {
 	}{p.Author, p.Body, p.Actor, p.ReplyTo, p.RepostOf})
 	must(a.t, err)
 	resp := a.api().Call(http.MethodPost, "/v1/posts", string(request))
-	if p.RepostOf != 0 && resp.Status == http.StatusOK || p.ReplyTo+p.RepostOf != 0 && resp.Status == http.StatusUnprocessableEntity {
-		return // reposted already, or deleted, in this round
+	if p.RepostOf != 0 && resp.Status == http.StatusOK || p.ReplyTo+p.RepostOf != 0 && (resp.Status == http.StatusUnprocessableEntity || resp.Status == http.StatusConflict) {
+		return // reposted already, deleted or blocked in this round
 	}
 	equal(a.t, resp.Body, resp.Status, http.StatusCreated)
 	var made document

@@ -106,6 +106,10 @@ func (m *machine) commit(p model.Post) {
 		equal(m.t, "a reference to a missing post is refused", fault.Is(err, fault.Invalid), true)
 		return
 	}
+	if errors.Is(refusal, model.ErrBlocked) {
+		equal(m.t, "a reference across a block is refused", fault.Is(err, fault.Conflict), true)
+		return
+	}
 	must(m.t, err)
 	if equal(m.t, "created", receipts[0].Created, refusal == nil); refusal != nil {
 		return

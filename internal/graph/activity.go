@@ -16,7 +16,7 @@ func (g *Graph) TouchEvery() time.Duration { return min(g.cfg.InactiveAfter/10, 
 
 // Touch records that the readers are here, and resumes pushes to those who had lapsed.
 func (g *Graph) Touch(ctx context.Context, readers ...ids.User) error {
-	err := pg.Tx(ctx, g.db, func(tx pgx.Tx) error {
+	err := pg.LocalTx(ctx, g.db, func(tx pgx.Tx) error {
 		if err := lockReaders(ctx, tx, ids.Ints(readers)); err != nil {
 			return err
 		}
@@ -37,7 +37,7 @@ func (g *Graph) Touch(ctx context.Context, readers ...ids.User) error {
 // Lapse stops pushes to a batch of the readers who have been away too long, and returns them.
 func (g *Graph) Lapse(ctx context.Context) (lapsed []ids.User, err error) {
 	const mostReaders, mostEdges = 500, 20_000
-	err = pg.Tx(ctx, g.db, func(tx pgx.Tx) error {
+	err = pg.LocalTx(ctx, g.db, func(tx pgx.Tx) error {
 		lapsed, err = pg.Column[ids.User](ctx, tx, `
 			SELECT id FROM (
 				SELECT id, sum(following) OVER (ROWS UNBOUNDED PRECEDING) - following AS edges FROM (

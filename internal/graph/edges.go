@@ -116,15 +116,16 @@ func (g *Graph) Detach(ctx context.Context, user ids.User, limit int) (removed i
 // remove deletes the edges that a query selects, and reports how many it selected.
 func (g *Graph) remove(ctx context.Context, rel Relation, query string, args ...any) (int, error) {
 	var p pairs
-	err := g.db.QueryRow(ctx, "SELECT array_agg(a), array_agg(b) FROM ("+query+") e (a, b)", args...).Scan(&p.from, &p.to)
-	if err == nil && len(p.from) > 0 {
-		err = pg.Tx(ctx, g.db, func(tx pgx.Tx) error {
-			if _, err := rel.lock(ctx, tx, p); err != nil {
-				return err
-			}
-			return rel.delete(ctx, tx, p)
-		})
-	}
+	err := pg.Tx(ctx, g.db, func(tx pgx.Tx) error {
+		err := tx.QueryRow(ctx, "SELECT array_agg(a), array_agg(b) FROM ("+query+") e (a, b)", args...).Scan(&p.from, &p.to)
+		if err != nil || len(p.from) == 0 {
+			return err
+		}
+		if _, err := rel.lock(ctx, tx, p); err != nil {
+			return err
+		}
+		return rel.delete(ctx, tx, p)
+	})
 	if err != nil {
 		return 0, fmt.Errorf("remove from %s: %w", rel, err)
 	}

@@ -22,7 +22,7 @@ func (g *Graph) Flip(ctx context.Context, flips []Flip) error {
 	for i, flip := range flips {
 		followers[i], authors[i], pushes[i] = int64(flip.Follower), int64(flip.Author), flip.Push
 	}
-	err := pg.Tx(ctx, g.db, func(tx pgx.Tx) error {
+	err := pg.LocalTx(ctx, g.db, func(tx pgx.Tx) error {
 		if err := lockReaders(ctx, tx, followers); err != nil {
 			return err
 		}
@@ -43,7 +43,7 @@ func (g *Graph) Flip(ctx context.Context, flips []Flip) error {
 
 // RestorePushes undoes the flips of a batch of readers, and reports how many readers.
 func (g *Graph) RestorePushes(ctx context.Context) (restored int, err error) {
-	err = pg.Tx(ctx, g.db, func(tx pgx.Tx) error {
+	err = pg.LocalTx(ctx, g.db, func(tx pgx.Tx) error {
 		readers, err := pg.Column[int64](ctx, tx, "SELECT id FROM users WHERE flipped_at IS NOT NULL LIMIT 50 FOR NO KEY UPDATE SKIP LOCKED")
 		if restored = len(readers); err != nil || restored == 0 {
 			return err

@@ -51,7 +51,7 @@ func (g *Graph) Retier(ctx context.Context) ([]Tier, error) {
 
 // OverrideTier moves an author now and holds them there for the given time.
 func (g *Graph) OverrideTier(ctx context.Context, author ids.User, tier Tier, hold time.Duration) error {
-	_, err := g.db.Exec(ctx, `
+	err := pg.Write(ctx, g.db, `
 		WITH held AS (
 			INSERT INTO tier_overrides VALUES ($1, $2, now() + $3::interval)
 			ON CONFLICT (author) DO UPDATE SET pulled = excluded.pulled, until = excluded.until RETURNING author, pulled)
@@ -64,7 +64,7 @@ func (g *Graph) OverrideTier(ctx context.Context, author ids.User, tier Tier, ho
 
 // ReleaseTier hands an author back to the scheduler.
 func (g *Graph) ReleaseTier(ctx context.Context, author ids.User) error {
-	if _, err := g.db.Exec(ctx, "DELETE FROM tier_overrides WHERE author = $1", author); err != nil {
+	if err := pg.Write(ctx, g.db, "DELETE FROM tier_overrides WHERE author = $1", author); err != nil {
 		return fmt.Errorf("release tier: %w", err)
 	}
 	return nil

@@ -28,7 +28,8 @@ type Post struct {
 	ReplyTo   int64
 	RepostOf  int64
 
-	// answers is the author of ReplyTo. It outlives that post, but not that user.
+	// answers is the author of ReplyTo or, in a chain of self-replies, whom the first link
+	// answered. It outlives that post, but not that user.
 	answers string
 }
 
@@ -88,6 +89,13 @@ func (w *World) Check(p Post) error {
 			return ErrMissing
 		}
 	}
+	parent := w.posts[cmp.Or(p.ReplyTo, p.RepostOf)]
+	shown := w.posts[parent.subject()]
+	for _, other := range []string{parent.Author, parent.Actor, shown.Author, shown.Actor} {
+		if w.blocked(cmp.Or(p.Actor, p.Author), other) {
+			return ErrBlocked
+		}
+	}
 	if p.RepostOf == 0 {
 		return nil
 	}
@@ -108,7 +116,11 @@ func (w *World) Add(p Post) error {
 	if p.RepostOf != 0 {
 		p.RepostOf = w.posts[p.RepostOf].subject()
 	}
-	p.answers = w.posts[p.ReplyTo].Author
+	parent := w.posts[p.ReplyTo]
+	p.answers = parent.Author
+	if parent.Author == p.Author && parent.ReplyTo != 0 {
+		p.answers = parent.answers
+	}
 	w.posts[p.ID] = p
 	return nil
 }

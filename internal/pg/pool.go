@@ -1,16 +1,22 @@
-// Package pg opens Postgres, migrates it, and runs transactions.
+// Package pg opens Postgres, migrates it, runs transactions, and looks after a fleet's sessions.
 package pg
 
 import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
-	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 )
+
+// DB is a pool of connections to the primary, whose queries find Fanline's tables by their bare names.
+type DB struct {
+	*pgxpool.Pool
+	schema string
+	pooled bool // the URL leads to a transaction pooler
+	quota  *quota
+}
 
 // Every hot query is a keyed lookup with one right plan. Queue tables swing between empty and
 // huge faster than statistics follow, so sessions rule the other plans out and plan only once.
@@ -19,64 +25,81 @@ const sessionSettings = `
 	SET plan_cache_mode = force_generic_plan; SET jit = off; SET max_parallel_workers_per_gather = 0;
 	SET enable_seqscan = off; SET enable_bitmapscan = off; SET enable_hashjoin = off; SET enable_mergejoin = off;
 	SET enable_material = off; SET default_transaction_isolation = 'read committed';
-	SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'`
+	SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') IN ('off', 'local')`
 
-// Open connects to Postgres, directly or through a transaction pooler.
-func Open(ctx context.Context, url string) (*pgxpool.Pool, error) {
-	cfg, err := pgxpool.ParseConfig(url)
-	// The error can quote the password, and one with a bare slash ends up in the database's name.
-	if err != nil || strings.Contains(cfg.ConnConfig.Host+cfg.ConnConfig.Database, "@") {
-		return nil, errors.New("FANLINE_POSTGRES_URL cannot be read; write it as postgres://user:password@host:5432/database, with the password percent-encoded")
-	}
-	if !strings.Contains(url, "pool_max_conns") {
-		cfg.MaxConns = 20
-	}
-	if cfg.ConnConfig.ConnectTimeout == 0 {
-		cfg.ConnConfig.ConnectTimeout = 3 * time.Second
-	}
-	if cfg.PingTimeout == 0 { // or an idle connection that has gone silent takes a request with it
-		cfg.PingTimeout = 500 * time.Millisecond
-	}
-	cfg.MaxConnLifetimeJitter = cfg.MaxConnLifetime / 4
-
-	cfg.ConnConfig.RuntimeParams["client_encoding"] = "UTF8"
-
-	pooled, err := inspect(ctx, cfg.ConnConfig)
+// Open connects to Postgres, directly or through a transaction pooler. Given "" as the schema, it
+// finds an existing installation, or else chooses the place for a new one.
+func Open(ctx context.Context, url, schema string) (*DB, error) {
+	cfg, err := parseURL(url)
 	if err != nil {
+		return nil, err
+	}
+	db := &DB{schema: schema, quota: newQuota(int(cfg.MaxConns))}
+	if err := db.inspect(ctx, cfg.ConnConfig); err != nil {
 		return nil, fmt.Errorf("connect to Postgres (check FANLINE_POSTGRES_URL): %w", err)
 	}
-	if pooled { // sessions are shared, so nothing may be kept in them
+	params := cfg.ConnConfig.RuntimeParams
+	params["application_name"] = sessionName(params["application_name"], db.pooled)
+	if db.pooled { // sessions are shared, so nothing may be kept in them
 		cfg.ConnConfig.DefaultQueryExecMode = pgx.QueryExecModeCacheDescribe
 	} else {
+		params["search_path"] = pgx.Identifier{db.schema}.Sanitize()
 		cfg.AfterConnect = func(ctx context.Context, conn *pgx.Conn) error {
 			_, err := conn.Exec(ctx, sessionSettings)
 			return err
 		}
 	}
-	return pgxpool.NewWithConfig(ctx, cfg)
+	cfg.ConnConfig.Tracer = db.quota
+	db.Pool, err = pgxpool.NewWithConfig(ctx, cfg)
+	return db, err
 }
 
-// inspect tells a pooler by the process id that it makes up for the handshake, and refuses a
-// server whose settings would break a promise and cannot be overridden.
-func inspect(ctx context.Context, cfg *pgx.ConnConfig) (pooled bool, err error) {
+const oldestVersion = 15
+
+// inspect tells a pooler by the process id that it makes up for the handshake, refuses a server
+// that would break a promise in a way that a session cannot override, and settles the schema.
+func (db *DB) inspect(ctx context.Context, cfg *pgx.ConnConfig) error {
+	cfg = cfg.Copy()
+	cfg.DefaultQueryExecMode = pgx.QueryExecModeSimpleProtocol
 	conn, err := pgx.ConnectConfig(ctx, cfg)
 	if err != nil {
-		return false, err
+		return err
 	}
+	defer conn.Close(ctx)
 	var pid uint32
+	var version int
 	var encoding, commit, isolation string
 	err = conn.QueryRow(ctx, `
-		SELECT pg_backend_pid(), current_setting('server_encoding'), current_setting('synchronous_commit'), current_setting('transaction_isolation')`,
-		pgx.QueryExecModeSimpleProtocol).Scan(&pid, &encoding, &commit, &isolation)
-	pooled = pid != conn.PgConn().PID()
-	switch err = errors.Join(err, conn.Close(ctx)); {
+		SELECT pg_backend_pid(), current_setting('server_version_num')::int / 10000, current_setting('server_encoding'),
+			current_setting('synchronous_commit'), current_setting('transaction_isolation')`).Scan(&pid, &version, &encoding, &commit, &isolation)
+	db.pooled = pid != conn.PgConn().PID()
+	switch {
 	case err != nil:
+		return err
+	case version < oldestVersion:
+		return fmt.Errorf("the server is Postgres %d, and Fanline needs %d or later; https://www.postgresql.org/download/ has packages for every system",
+			version, oldestVersion)
 	case encoding != "UTF8" && encoding != "SQL_ASCII": // the latter stores bytes as they come
-		err = fmt.Errorf("the database's encoding is %s, which cannot hold every post; create it with ENCODING 'UTF8'", encoding)
-	case pooled && commit == "off":
-		err = errors.New("synchronous_commit is off, so a crash could lose acknowledged writes; run ALTER ROLE CURRENT_USER SET synchronous_commit = on")
-	case pooled && isolation != "read committed":
-		err = fmt.Errorf("transactions default to %s; run ALTER ROLE CURRENT_USER SET default_transaction_isolation = 'read committed'", isolation)
+		return fmt.Errorf("the database's encoding is %s, which cannot hold every post; create it with ENCODING 'UTF8'", encoding)
+	case db.pooled && commit == "off":
+		return errors.New("synchronous_commit is off, so a crash could lose acknowledged writes; run ALTER ROLE CURRENT_USER SET synchronous_commit = on")
+	case db.pooled && isolation != "read committed":
+		return fmt.Errorf("transactions default to %s; run ALTER ROLE CURRENT_USER SET default_transaction_isolation = 'read committed'", isolation)
 	}
-	return pooled, err
+	db.schema, err = chooseSchema(ctx, conn, db.schema, db.pooled)
+	return err
+}
+
+// ErrStandby is the refusal of a server whose data may be out of date.
+var ErrStandby = errors.New("the server is a standby, not the primary")
+
+// Ready reports why the primary cannot be reached, if it cannot. A pooler can change servers under
+// an open connection, so on meeting a standby it has every connection made, and so checked, again.
+func (db *DB) Ready(ctx context.Context) error {
+	var standby bool
+	if err := db.QueryRow(ctx, "SELECT pg_is_in_recovery()").Scan(&standby); err != nil || !standby {
+		return err
+	}
+	db.Reset()
+	return ErrStandby
 }

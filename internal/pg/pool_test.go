@@ -12,7 +12,7 @@ import (
 
 func TestSessionsOverrideUnsafeDefaults(t *testing.T) {
 	t.Parallel()
-	db, err := pg.Open(t.Context(), testenv.Postgres(t)+"&synchronous_commit=off&default_transaction_isolation=serializable")
+	db, err := pg.Open(t.Context(), testenv.Postgres(t)+"&synchronous_commit=off&default_transaction_isolation=serializable", "")
 	rig.Must(t, err)
 	defer db.Close()
 	var got string
@@ -26,17 +26,17 @@ func TestOnlyEncodingsThatHoldAnyTextAreAccepted(t *testing.T) {
 	t.Parallel()
 	address, err := url.Parse(testenv.Postgres(t))
 	rig.Must(t, err)
-	admin, err := pg.Open(t.Context(), address.String())
+	admin, err := pg.Open(t.Context(), address.String(), "")
 	rig.Must(t, err)
 	defer admin.Close()
 	open := func(encoding string) error {
 		address.Path += "_" + encoding
 		_, err := admin.Exec(t.Context(), "CREATE DATABASE "+address.Path[1:]+" TEMPLATE template0 ENCODING "+encoding)
 		rig.Must(t, err)
-		db, err := pg.Open(t.Context(), address.String())
+		db, err := pg.Open(t.Context(), address.String(), "")
 		if err == nil {
 			defer db.Close()
-			_, err = pg.Migrate(t.Context(), db)
+			_, err = db.Migrate(t.Context())
 		}
 		return err
 	}

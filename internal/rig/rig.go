@@ -37,10 +37,10 @@ func New(t testing.TB, tune ...func(*config.Config)) *Rig {
 	for _, change := range tune {
 		change(&r.Config)
 	}
-	db, err := pg.Open(t.Context(), r.Config.PostgresURL)
+	db, err := pg.Open(t.Context(), r.Config.PostgresURL, r.Config.PostgresSchema)
 	Must(t, err)
 	defer db.Close()
-	_, err = pg.Migrate(t.Context(), db)
+	_, err = db.Migrate(t.Context())
 	Must(t, err)
 	return r
 }

@@ -18,8 +18,8 @@ func (s *System) admin() http.Handler {
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, r *http.Request) {
 		ctx, cancel := context.WithTimeout(r.Context(), 2*time.Second)
 		defer cancel()
-		if s.DB.Ping(ctx) != nil {
-			http.Error(w, "Postgres is unreachable", http.StatusServiceUnavailable)
+		if s.Postgres.Ready(ctx) != nil {
+			http.Error(w, "the Postgres primary is unreachable", http.StatusServiceUnavailable)
 			return
 		}
 		_, _ = fmt.Fprintln(w, "ok")

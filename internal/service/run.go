@@ -32,6 +32,7 @@ func (s *System) Run(ctx context.Context, roles Roles) error {
 	}
 	_ = s.Timelines.Claim(ctx) // Watch reports a failure, and keeps trying
 	loop(func(ctx context.Context) { s.Timelines.Watch(ctx, s.Timelines.Claim, s.Log) })
+	loop(func(ctx context.Context) { s.Postgres.Tend(ctx, s.Log) })
 	if roles.Admin != nil {
 		group.Go(func() error { return s.serve(ctx, roles.Admin, s.admin()) })
 	}

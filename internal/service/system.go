@@ -44,7 +44,8 @@ type System struct {
 	Log     *zap.Logger
 	Metrics *metrics.Set
 
-	DB         *pgxpool.Pool
+	Postgres   *pg.DB
+	DB         *pgxpool.Pool // Postgres's pool
 	QueueRedis redis.UniversalClient
 	Graph      *graph.Graph
 	Posts      *store.Posts
@@ -65,15 +66,16 @@ func Open(ctx context.Context, cfg config.Config, log *zap.Logger) (_ *System, e
 		return nil, err
 	}
 	s := &System{Config: cfg, Log: log, Metrics: metrics.New(), Dispatchers: map[fanout.Queue]*fanout.Dispatcher{}}
-	if s.DB, err = pg.Open(ctx, cfg.PostgresURL); err != nil {
+	if s.Postgres, err = pg.Open(ctx, cfg.PostgresURL, cfg.PostgresSchema); err != nil {
 		return nil, err
 	}
+	s.DB = s.Postgres.Pool
 	defer func() {
 		if err != nil {
 			s.Close()
 		}
 	}()
-	if err = pg.CheckSchema(ctx, s.DB); err != nil {
+	if err = s.Postgres.CheckSchema(ctx); err != nil {
 		return nil, err
 	}
 	if s.Timelines, err = store.OpenTimelines(ctx, s.DB, cfg, s.Metrics); err != nil {

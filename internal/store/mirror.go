@@ -72,10 +72,14 @@ func (m *Mirror) Vouch(ctx context.Context, name string) (Voucher, error) {
 	return v, nil
 }
 
-// The epoch also covers the server's start and the tables' identity: after a failover or a
-// restore, versions that caches have seen may be issued again.
+// After a failover or a restore, versions that caches have seen may be issued again. So the epoch
+// also covers what each kind changes: the server's start (a failover, or restored files), the
+// database (a copy from a template), the table's file (a dump) and the row's writer (a dump of
+// data alone).
 const headQuery = `
-	SELECT epoch # timestamp_hash_extended(pg_postmaster_start_time() AT TIME ZONE 'UTC', 'users'::regclass::bigint), redis,
+	SELECT epoch # hashtextextended(concat_ws(' ', extract(epoch FROM pg_postmaster_start_time()),
+			(SELECT oid FROM pg_database WHERE datname = current_database()), pg_relation_filenode('users'), xmin), 0),
+		redis, pg_is_in_recovery(),
 		(SELECT coalesce(max(id), 0) FROM posts), (SELECT coalesce(max(seq), 0) FROM changes)`
 
 // postsQuery adds to headQuery the oldest pending work and the new posts. Bounding by the last
@@ -88,12 +92,13 @@ const postsQuery = `,
 func (m *Mirror) vouch(ctx context.Context, names []string) ([]Voucher, error) {
 	var (
 		next     Head
+		standby  bool
 		pending  *int64
 		tail     []byte
 		vouchers = make([]Voucher, len(names))
 		queries  pgx.Batch
 	)
-	sql, args, into := headQuery, []any{}, []any{&next.Epoch, &next.Redis, (*int64)(&next.Newest), &next.Change}
+	sql, args, into := headQuery, []any{}, []any{&next.Epoch, &next.Redis, &standby, (*int64)(&next.Newest), &next.Change}
 	if !m.quiet {
 		most := maxCatchUp
 		if m.head.Cache == nil {
@@ -106,6 +111,9 @@ func (m *Mirror) vouch(ctx context.Context, names []string) ([]Voucher, error) {
 	readers := queueReaders(&queries, names)
 	if err := m.posts.db.SendBatch(ctx, &queries).Close(); err != nil {
 		return nil, err
+	}
+	if standby { // a pooler has changed servers
+		return nil, pg.ErrStandby
 	}
 	if m.head.Cache != nil && next.Epoch != m.head.Epoch {
 		m.head, m.quiet = Head{}, false // history may have gone back, so the bounds just used mean nothing

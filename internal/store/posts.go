@@ -66,22 +66,24 @@ func (p *Posts) Edit(ctx context.Context, id ids.Post, body *string, data jsonte
 	if err := checkContent(text, &data); err != nil {
 		return err
 	}
-	var exists, edited bool
-	err := p.db.QueryRow(ctx, `
-		WITH live AS (SELECT FROM live_posts WHERE id = $1),
+	type outcome struct{ Found, Edited bool }
+	// Locking the row first makes both answers hold for the version that a racing write leaves.
+	outcomes, err := pg.WriteQuery[outcome](ctx, p.db, `
+		WITH found AS MATERIALIZED (
+			SELECT id FROM posts WHERE id = $1 AND NOT deleted AND EXISTS (SELECT FROM live_posts WHERE id = $1) FOR NO KEY UPDATE),
 		edited AS (
 			UPDATE posts SET body = coalesce($2, body), data = CASE WHEN $3 THEN data ELSE $4 END, edited_at = now()
-			WHERE id = $1 AND NOT deleted AND EXISTS (SELECT FROM live)
+			WHERE id = (SELECT id FROM found)
 				AND octet_length(coalesce($2, body) || coalesce(CASE WHEN $3 THEN data ELSE $4 END, '')) <= $5
 			RETURNING id)
-		SELECT EXISTS (SELECT FROM live), log_changes('post', array_agg(id)) IS NOT NULL FROM edited`,
-		int64(id), body, keepData, pg.OrNull(string(data)), MaxContentBytes).Scan(&exists, &edited)
+		SELECT EXISTS (SELECT FROM found), log_changes('post', array_agg(id)) IS NOT NULL FROM edited`,
+		int64(id), body, keepData, pg.OrNull(string(data)), MaxContentBytes)
 	switch {
 	case err != nil:
 		return fmt.Errorf("edit post: %w", err)
-	case !exists:
+	case !outcomes[0].Found:
 		return ErrNoPost
-	case !edited:
+	case !outcomes[0].Edited:
 		return errTooLarge
 	}
 	return nil
@@ -92,14 +94,14 @@ const emptied = "deleted = true, body = '', data = NULL, digest = NULL, score = 
 
 // Delete removes a post's content for good. Deleting it again is harmless.
 func (p *Posts) Delete(ctx context.Context, id ids.Post) error {
-	var exists bool
-	err := p.db.QueryRow(ctx, `
+	type outcome struct{ Found, Deleted bool }
+	outcomes, err := pg.WriteQuery[outcome](ctx, p.db, `
 		WITH gone AS (UPDATE posts SET `+emptied+` WHERE id = $1 AND NOT deleted RETURNING id)
-		SELECT EXISTS (SELECT FROM posts WHERE id = $1), log_changes('post', array_agg(id)) FROM gone`, int64(id)).Scan(&exists, nil)
+		SELECT EXISTS (SELECT FROM posts WHERE id = $1), log_changes('post', array_agg(id)) IS NOT NULL FROM gone`, int64(id))
 	if err != nil {
 		return fmt.Errorf("delete post: %w", err)
 	}
-	if !exists {
+	if !outcomes[0].Found {
 		return ErrNoPost
 	}
 	return nil
@@ -118,20 +120,21 @@ func (p *Posts) SetScores(ctx context.Context, scores []Score) error {
 	for i, s := range scores {
 		posts[i], values[i] = int64(s.ID), s.Score
 	}
-	var unknown *int
-	err := pg.Retry(func() error {
-		return p.db.QueryRow(ctx, `
-			WITH given AS (SELECT * FROM unnest($1::bigint[], $2::float8[]) WITH ORDINALITY g (post, value, n)),
-			unknown AS (SELECT min(n) - 1 AS n FROM given WHERE NOT EXISTS (SELECT FROM posts WHERE id = post)),
-			scored AS (
-				UPDATE posts SET score = value FROM (SELECT DISTINCT ON (post) post, value FROM given ORDER BY post, n DESC) last
-				WHERE id = post AND NOT deleted AND (SELECT n FROM unknown) IS NULL RETURNING id)
-			SELECT (SELECT n FROM unknown), log_changes('post', array_agg(id)) FROM scored`, posts, values).Scan(&unknown, nil)
-	})
+	type outcome struct {
+		Unknown *int // the index of the first id that names no post
+		Scored  bool
+	}
+	outcomes, err := pg.WriteQuery[outcome](ctx, p.db, `
+		WITH given AS (SELECT * FROM unnest($1::bigint[], $2::float8[]) WITH ORDINALITY g (post, value, n)),
+		unknown AS (SELECT min(n) - 1 AS n FROM given WHERE NOT EXISTS (SELECT FROM posts WHERE id = post)),
+		scored AS (
+			UPDATE posts SET score = value FROM (SELECT DISTINCT ON (post) post, value FROM given ORDER BY post, n DESC) last
+			WHERE id = post AND NOT deleted AND (SELECT n FROM unknown) IS NULL RETURNING id)
+		SELECT (SELECT n FROM unknown), log_changes('post', array_agg(id)) IS NOT NULL FROM scored`, posts, values)
 	if err != nil {
 		return fmt.Errorf("set scores: %w", err)
 	}
-	if unknown != nil {
+	if unknown := outcomes[0].Unknown; unknown != nil {
 		return fault.At(*unknown, fault.New(fault.Invalid, "id", "names no post"))
 	}
 	return nil
@@ -139,12 +142,24 @@ func (p *Posts) SetScores(ctx context.Context, scores []Score) error {
 
 // Purge empties up to limit posts that name an erased user as author or actor, and reports how many.
 // Nothing is logged: the erasure itself hid them.
+//
+// A hash of each one's request stays, to refuse a late repeat. An erased author's id may pass to
+// someone new, so for their posts it matches only the same content. A living author's external id
+// stays spent, as after a delete.
 func (p *Posts) Purge(ctx context.Context, user ids.User, limit int) (int, error) {
 	tag, err := p.db.Exec(ctx, `
+		WITH batch AS MATERIALIZED (
+			SELECT id, author, external_id, digest FROM posts WHERE author = $1 UNION ALL
+			SELECT id, author, external_id, NULL FROM posts WHERE actor = $1 AND author <> $1 LIMIT $2),
+		remembered AS (
+			INSERT INTO erased_requests
+			SELECT request_key(author_hash, external_id, digest) FROM batch, coalesce(
+				(SELECT name_hash(name) FROM users WHERE id = batch.author),
+				(SELECT name_hash FROM erasures WHERE user_id = batch.author)) author_hash
+			WHERE external_id IS NOT NULL AND author_hash IS NOT NULL
+			ON CONFLICT DO NOTHING)
 		UPDATE posts SET `+emptied+`, author = 0, actor = NULL, external_id = NULL, reply_to = NULL, reply_author = NULL, repost_of = NULL
-		WHERE id = ANY (ARRAY(
-			SELECT id FROM posts WHERE author = $1 UNION ALL SELECT id FROM posts WHERE actor = $1 AND author <> $1 LIMIT $2))`,
-		user, limit)
+		WHERE id = ANY (ARRAY(SELECT id FROM batch))`, user, limit)
 	if err != nil {
 		return 0, fmt.Errorf("purge posts: %w", err)
 	}

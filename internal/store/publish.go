@@ -69,13 +69,9 @@ func (p *Posts) commit(ctx context.Context, group []submission) ([]verdict, erro
 		if len(owners) == 0 {
 			return verdicts, nil
 		}
-		var receipts []Receipt
-		err := pg.Retry(func() (err error) {
-			receipts, err = pg.Query[Receipt](ctx, p.db, "SELECT * FROM publish($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)",
-				args.authors, args.actors, args.bodies, args.datas, args.externalIDs, args.digests, args.times,
-				args.replyTos, args.repostOfs, args.scores, args.traces, p.cfg.LargeAbove)
-			return err
-		})
+		receipts, err := pg.WriteQuery[Receipt](ctx, p.db, "SELECT * FROM publish($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)",
+			args.authors, args.actors, args.bodies, args.datas, args.externalIDs, args.digests, args.times,
+			args.replyTos, args.repostOfs, args.scores, args.traces, p.cfg.LargeAbove)
 		if raised, ok := errors.AsType[*pgconn.PgError](err); ok && raised.Code == "FL001" {
 			at, _ := strconv.Atoi(raised.Detail)
 			owner := owners[at]
@@ -93,7 +89,7 @@ func (p *Posts) commit(ctx context.Context, group []submission) ([]verdict, erro
 func refusal(reason string, d *Draft) error {
 	switch reason {
 	case "deleted":
-		return fault.New(fault.Gone, "external_id", "belongs to a post that was deleted; use a new one")
+		return fault.New(fault.Gone, "external_id", "belongs to a post that was deleted or erased; use a new one")
 	case "differs":
 		return fault.New(fault.Conflict, "external_id", "was first used with a different request; repeat that one exactly, or use a new id")
 	case "reposted":
@@ -104,6 +100,9 @@ func refusal(reason string, d *Draft) error {
 	field := "reply_to"
 	if d.RepostOf != 0 {
 		field = "repost_of"
+	}
+	if reason == "blocked" {
+		return fault.New(fault.Conflict, field, "cannot name this post while either user blocks the other")
 	}
 	return fault.New(fault.Invalid, field, "names a post that does not exist or was deleted")
 }

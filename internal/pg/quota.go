@@ -1,0 +1,99 @@
+package pg
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
+	"golang.org/x/sync/semaphore"
+)
+
+const (
+	// spareConnections are left for operators, commands and processes that are starting.
+	spareConnections = 5
+	// leastConnections is what a process may use however full the server is.
+	leastConnections = 2
+)
+
+// shareConnections sets how many connections this process may use, so that a fleet of any size
+// queues for its connections instead of being refused them. While the server has room, each process
+// may take an equal part of it. Once it has none, those with more than an equal share give way.
+func (db *DB) shareConnections(ctx context.Context) error {
+	var capacity, used, fleetUses, processes int
+	err := db.QueryRow(ctx, `
+		SELECT current_setting('max_connections')::int - current_setting('superuser_reserved_connections')::int,
+			count(*), count(*) FILTER (WHERE ours), greatest(count(DISTINCT application_name) FILTER (WHERE ours), 1)
+		FROM pg_stat_activity, starts_with(application_name, $1) ours WHERE datid IS NOT NULL AND usesysid IS NOT NULL`,
+		sessionPrefix).Scan(&capacity, &used, &fleetUses, &processes)
+	if err != nil {
+		return fmt.Errorf("count connections: %w", err)
+	}
+	open, free := int(db.Stat().TotalConns()), capacity-spareConnections-used
+	allowed := open + free/processes
+	if free < processes {
+		allowed = min(open, (free+fleetUses)/processes)
+	}
+	allowed = max(allowed, leastConnections)
+	if err := db.quota.allow(ctx, allowed); err != nil {
+		return err
+	}
+	for range open - allowed {
+		conn, err := db.Acquire(ctx)
+		if err != nil {
+			return err
+		}
+		_ = conn.Conn().Close(ctx) // the pool drops it either way
+		conn.Release()
+	}
+	return nil
+}
+
+// quota bounds the connections in use. A pgxpool cannot be resized, so the bound is applied by
+// the hooks that it calls around each use.
+type quota struct {
+	slots    *semaphore.Weighted
+	size     int
+	withheld int // slots that nobody may use
+}
+
+func newQuota(size int) *quota { return &quota{slots: semaphore.NewWeighted(int64(size)), size: size} }
+
+// allow changes the bound, and waits for any excess to be returned. Only one goroutine calls it.
+func (q *quota) allow(ctx context.Context, n int) error {
+	target := max(q.size-n, 0)
+	for ; q.withheld < target; q.withheld++ {
+		if err := q.slots.Acquire(ctx, 1); err != nil {
+			return err
+		}
+	}
+	q.slots.Release(int64(q.withheld - target))
+	q.withheld = target
+	return nil
+}
+
+// gaveUp marks the context of a caller who got no slot. It has ended, so the pool refuses it too.
+type gaveUp struct{}
+
+func (q *quota) TraceAcquireStart(ctx context.Context, _ *pgxpool.Pool, _ pgxpool.TraceAcquireStartData) context.Context {
+	if q.slots.Acquire(ctx, 1) != nil {
+		return context.WithValue(ctx, gaveUp{}, true)
+	}
+	return ctx
+}
+
+func (q *quota) TraceAcquireEnd(ctx context.Context, _ *pgxpool.Pool, data pgxpool.TraceAcquireEndData) {
+	if data.Err != nil && ctx.Value(gaveUp{}) == nil {
+		q.slots.Release(1)
+	}
+}
+
+func (q *quota) TraceRelease(*pgxpool.Pool, pgxpool.TraceReleaseData) { q.slots.Release(1) }
+
+// The pool takes its hooks only from a pgx.QueryTracer.
+
+func (*quota) TraceQueryStart(ctx context.Context, _ *pgx.Conn, _ pgx.TraceQueryStartData) context.Context {
+	return ctx
+}
+
+func (*quota) TraceQueryEnd(context.Context, *pgx.Conn, pgx.TraceQueryEndData) {}
