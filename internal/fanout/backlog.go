@@ -24,12 +24,15 @@ type Backlog struct {
 const maxCounted = 2_000_000
 
 // Backlogs reads every queue's backlog from Postgres, so it is right whatever else is down.
+// After the clock has gone back, ids run ahead of it, and the dates of the posts give the age.
 func Backlogs(ctx context.Context, db *pgxpool.Pool) ([]Backlog, error) {
 	backlogs, err := pg.Query[Backlog](ctx, db, `
 		SELECT q.name, waiting.posts + (
 				SELECT count(DISTINCT p) FROM chunks c, unnest(c.posts) p WHERE c.since > 0 AND c.large = q.large
 				AND (SELECT true FROM outbox WHERE large = q.large AND author = c.author AND post = p) IS NULL),
-			coalesce(greatest(post_id_at(clock_timestamp()) - least(waiting.since, open.since), 0) >> 11, 0) / 1000,
+			coalesce(greatest(post_id_at(clock_timestamp()) - least(waiting.since, open.since, (
+				SELECT post_id_at(min(created_at)) FROM (
+					SELECT created_at FROM posts WHERE id > least(waiting.since, open.since) ORDER BY id LIMIT 20) next)), 0) >> 11, 0) / 1000,
 			open.chunks, open.failing
 		FROM (VALUES ($1::text, false), ($2::text, true)) q (name, large),
 		LATERAL (SELECT count(*) AS posts, min(since) AS since FROM (SELECT since FROM outbox WHERE large = q.large LIMIT $3) counted) waiting,

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/hibiken/asynq"
@@ -40,8 +41,9 @@ type Dispatcher struct {
 	metrics *metrics.Set
 	log     *zap.Logger
 
-	wake wake.Signal
-	last ids.User // where the round of authors has got to
+	wake       wake.Signal
+	waitlist   waitlist
+	chunkFloor atomic.Int64 // no chunk of this queue is open below this id
 }
 
 // NewDispatcher returns a Dispatcher that enqueues on the given Redis.
@@ -51,6 +53,7 @@ func NewDispatcher(queue Queue, db *pgxpool.Pool, g *graph.Graph, rdb redis.Univ
 	return &Dispatcher{
 		queue: queue, db: db, graph: g, redis: rdb, client: asynq.NewClientFromRedisClient(redisconn.Share(rdb)),
 		cfg: cfg, metrics: m, log: log.With(zap.String("queue", string(queue))), wake: wake.New(),
+		waitlist: waitlist{oldest: map[ids.User]ids.Post{}},
 	}
 }
 
@@ -107,6 +110,7 @@ func (d *Dispatcher) Dispatch(ctx context.Context) (Pass, error) {
 	defer cancel()
 	jobs, waiting, err := d.plan(ctx)
 	if err != nil {
+		d.waitlist.nextSweep = time.Time{} // Postgres may have lost passes that were thought done
 		return Pass{}, fmt.Errorf("plan chunks: %w", err)
 	}
 	return Pass{len(jobs), waiting}, d.enqueue(ctx, bundle(jobs, d.cfg.ChunkSize))

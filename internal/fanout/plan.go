@@ -2,7 +2,8 @@ package fanout
 
 import (
 	"context"
-	"math/rand/v2"
+	"slices"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 
@@ -11,87 +12,110 @@ import (
 	"github.com/fanline/fanline/internal/pg"
 )
 
-// authorsPerPass bounds a pass. Passes go round the waiting authors in order.
+// authorsPerPass bounds a pass. Passes go round the waiting authors in turn.
 const authorsPerPass = 256
 
 // plan moves followers from the outbox into chunks, in one transaction, and returns their jobs.
+// waiting reports whether the outbox may hold more.
 func (d *Dispatcher) plan(ctx context.Context) (jobs []*Job, waiting bool, err error) {
-	err = pg.LocalTx(ctx, d.db, func(tx pgx.Tx) error {
-		jobs, waiting = nil, true
-		lanes, load, err := d.survey(ctx, tx)
-		if err != nil || load == nil {
-			return err
+	if !time.Now().Before(d.waitlist.nextSweep) {
+		if err := d.sweep(ctx); err != nil {
+			return nil, false, err
 		}
-		whole := d.last == 0 && len(lanes) < authorsPerPass
-		if d.last = 0; len(lanes) == authorsPerPass {
-			d.last = lanes[len(lanes)-1].Author
+	}
+	unlisted, err := d.listArrivals(ctx)
+	authors, oldest := d.waitlist.next(authorsPerPass)
+	if err != nil || len(authors) == 0 {
+		return nil, false, err
+	}
+	var found survey
+	var unfinished []*lane
+	err = pg.LocalTx(ctx, d.db, func(tx pgx.Tx) (err error) {
+		if found, err = d.survey(ctx, tx, authors, oldest); err == nil && found.ourTurn {
+			jobs, unfinished, err = d.cutChunks(ctx, tx, found)
 		}
-		admitted, throttled := admit(lanes, load, d.cfg)
-		d.metrics.Throttled.WithLabelValues(string(d.queue)).Add(float64(throttled))
-		if len(admitted) == 0 {
-			waiting = !whole || len(lanes) > 0
-			return nil
-		}
-
-		cuts := make([]graph.Cut, len(admitted))
-		for i, l := range admitted {
-			cuts[i] = graph.Cut{Author: l.Author, After: l.After, Ranges: l.chunks}
-		}
-		cut, err := d.graph.Cut(ctx, tx, cuts)
-		if err != nil {
-			return err
-		}
-		var book ledger
-		waiting = !whole || len(admitted) < len(lanes)
-		for i, l := range admitted {
-			waiting = book.enter(l, cut[i]) || waiting
-		}
-		jobs = book.jobs
-		return book.write(ctx, tx, d.queue)
+		return err
 	})
-	return jobs, waiting, err
+	if err != nil {
+		return nil, false, err
+	}
+	if found.ourTurn {
+		d.waitlist.served(len(authors), unfinished)
+		d.chunkFloor.Store(found.oldestChunk)
+	}
+	return jobs, unlisted || len(d.waitlist.turns) > 0, nil
 }
 
-// survey takes the queue's turn and reads the next authors' lanes and the open chunks.
-// The load is nil if another dispatcher has the turn.
-func (d *Dispatcher) survey(ctx context.Context, tx pgx.Tx) (lanes []*lane, load map[ids.User]inFlight, err error) {
-	var mine bool
+// cutChunks records chunks for as much of each lane as is admitted. It returns their jobs, and the
+// lanes that have more to send.
+func (d *Dispatcher) cutChunks(ctx context.Context, tx pgx.Tx, found survey) (jobs []*Job, unfinished []*lane, err error) {
+	admitted, throttled := admit(found.lanes, found.load, d.cfg)
+	d.metrics.Throttled.WithLabelValues(string(d.queue)).Add(float64(throttled))
+	if len(admitted) == 0 {
+		return nil, found.lanes, nil
+	}
+	cuts := make([]graph.Cut, len(admitted))
+	for i, l := range admitted {
+		cuts[i] = graph.Cut{Author: l.Author, After: l.After, Ranges: l.chunks}
+	}
+	cut, err := d.graph.Cut(ctx, tx, cuts)
+	if err != nil {
+		return nil, nil, err
+	}
+	book := ledger{nextChunk: found.firstChunk}
+	unfinished = slices.DeleteFunc(found.lanes, func(l *lane) bool { return l.chunks > 0 })
+	for i, l := range admitted {
+		if book.enter(l, cut[i]) {
+			unfinished = append(unfinished, l)
+		}
+	}
+	return book.jobs, unfinished, book.write(ctx, tx, d.queue)
+}
+
+// survey is what a pass finds as it begins.
+type survey struct {
+	ourTurn bool // if not, another dispatcher is making a pass, and the rest means nothing
+	lanes   []*lane
+	load    map[ids.User]inFlight
+	// A chunk's id is the time of its pass, counted on in steps of two: odd for the large queue.
+	firstChunk, oldestChunk int64
+}
+
+// survey takes the queue's turn, and reads the open chunks and the lanes of the given authors.
+func (d *Dispatcher) survey(ctx context.Context, tx pgx.Tx, authors, oldest []int64) (found survey, err error) {
 	var queries pgx.Batch
 	// Losing this commit in a crash only puts the work back in the outbox.
-	queries.Queue("SELECT pg_try_advisory_xact_lock(hashtext('fanline'), hashtext($1)), set_config('synchronous_commit', 'off', true)",
-		string(d.queue)).QueryRow(func(row pgx.Row) error { return row.Scan(&mine, nil) })
 	queries.Queue(`
-		SELECT author, count(*), count(*) FILTER (WHERE attempt = 0), count(*) FILTER (WHERE attempt = 0 AND after > 0),
+		SELECT pg_try_advisory_xact_lock(hashtext('fanline'), hashtext($1)), post_id_at(clock_timestamp()) + $2::boolean::int,
+			set_config('synchronous_commit', 'off', true)`,
+		string(d.queue), d.queue == Large).QueryRow(func(row pgx.Row) error { return row.Scan(&found.ourTurn, &found.firstChunk, nil) })
+	queries.Queue(`
+		SELECT author, min(id), count(*), count(*) FILTER (WHERE attempt = 0), count(*) FILTER (WHERE attempt = 0 AND after > 0),
 			coalesce(sum(deliveries) FILTER (WHERE attempt = 0), 0)
-		FROM chunks WHERE since > 0 AND large = $1 GROUP BY author`, d.queue == Large).Query(func(rows pgx.Rows) error {
-		var author int64
+		FROM chunks WHERE id >= $2 AND large = $1 GROUP BY author`, d.queue == Large, d.chunkFloor.Load()).Query(func(rows pgx.Rows) error {
+		var author, lowest int64
 		var f inFlight
-		load = map[ids.User]inFlight{}
-		_, err := pgx.ForEachRow(rows, []any{&author, &f.open, &f.chunks, &f.sequels, &f.deliveries}, func() error {
-			load[ids.User(author)] = f
+		found.load, found.oldestChunk = map[ids.User]inFlight{}, found.firstChunk
+		_, err := pgx.ForEachRow(rows, []any{&author, &lowest, &f.open, &f.chunks, &f.sequels, &f.deliveries}, func() error {
+			found.load[ids.User(author)], found.oldestChunk = f, min(found.oldestChunk, lowest)
 			return nil
 		})
 		return err
 	})
 	queries.Queue(`
-		WITH RECURSIVE waiting (author) AS (
-			SELECT min(author) FROM outbox WHERE large = $1 AND author > $2
-			UNION ALL
-			SELECT (SELECT min(author) FROM outbox WHERE large = $1 AND author > w.author) FROM waiting w WHERE author IS NOT NULL)
 		SELECT w.author, o.*,
-			coalesce((SELECT spent_until - clock_timestamp() FROM budgets WHERE author = w.author), '-1 day'),
+			coalesce((SELECT spent_until - clock_timestamp() FROM budgets WHERE author = w.author AND spent_at <= clock_timestamp()), '-1 day'),
 			coalesce((SELECT rate FROM rate_overrides WHERE author = w.author AND until > now()), $5)
-		FROM (SELECT author FROM waiting WHERE author IS NOT NULL LIMIT $3) w, LATERAL (
+		FROM unnest($2::bigint[], $3::bigint[]) w (author, oldest), LATERAL (
 			SELECT array_agg(post), array_agg(after), min(since), coalesce(min(trace), '') FROM (
-				SELECT * FROM outbox WHERE large = $1 AND author = w.author ORDER BY post LIMIT $4) oldest) o`,
-		d.queue == Large, int64(d.last), authorsPerPass, postsPerJob, d.cfg.AuthorRate).Query(func(rows pgx.Rows) (err error) {
-		lanes, err = pgx.CollectRows(rows, scanLane)
+				SELECT * FROM outbox WHERE large = $1 AND author = w.author AND post >= w.oldest ORDER BY post LIMIT $4) first
+			HAVING count(*) > 0) o`,
+		d.queue == Large, authors, oldest, postsPerJob, d.cfg.AuthorRate).Query(func(rows pgx.Rows) (err error) {
+		found.lanes, err = pgx.CollectRows(rows, scanLane)
 		return err
 	})
-	if err := tx.SendBatch(ctx, &queries).Close(); err != nil || !mine {
-		return nil, nil, err
-	}
-	return lanes, load, nil
+	err = tx.SendBatch(ctx, &queries).Close()
+	return found, err
 }
 
 func scanLane(row pgx.CollectableRow) (*lane, error) {
@@ -112,7 +136,8 @@ func scanLane(row pgx.CollectableRow) (*lane, error) {
 
 // ledger gathers what a pass decided, as the columns of its one write.
 type ledger struct {
-	jobs []*Job
+	jobs      []*Job
+	nextChunk int64
 
 	authors, posts, afters []int64 // outbox rows, and where each has got to
 
@@ -129,7 +154,8 @@ func (b *ledger) enter(l *lane, cut []graph.Slice) (more bool) {
 	posts := l.affordable(followers)
 	for _, s := range cut {
 		if s.Followers > 0 {
-			b.jobs = append(b.jobs, &Job{Chunk: rand.Int64(), Posts: posts, Range: s.Range, Since: l.Since, followers: s.Followers, trace: l.Trace})
+			b.jobs = append(b.jobs, &Job{Chunk: b.nextChunk, Posts: posts, Range: s.Range, Since: l.Since, followers: s.Followers, trace: l.Trace})
+			b.nextChunk += 2
 		}
 	}
 	through := cut[len(cut)-1].Through
@@ -166,7 +192,8 @@ func (b *ledger) write(ctx context.Context, tx pgx.Tx, queue Queue) error {
 	writes.Queue(`
 		INSERT INTO budgets AS b
 		SELECT author, now() + seconds * interval '1 second' FROM unnest($1::bigint[], $2::float8[]) s (author, seconds) ORDER BY author
-		ON CONFLICT (author) DO UPDATE SET spent_until = excluded.spent_until + greatest(b.spent_until - now(), '0')`,
+		ON CONFLICT (author) DO UPDATE SET spent_at = now(),
+			spent_until = excluded.spent_until + greatest(CASE WHEN b.spent_at <= clock_timestamp() THEN b.spent_until - now() END, '0')`,
 		b.spenders, b.seconds)
 	return tx.SendBatch(ctx, &writes).Close()
 }

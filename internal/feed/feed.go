@@ -6,6 +6,7 @@ package feed
 
 import (
 	"context"
+	"sync/atomic"
 	"time"
 
 	"go.uber.org/zap"
@@ -39,6 +40,7 @@ type Service struct {
 
 	slots          *semaphore.Weighted
 	warming        singleflight.Group
+	touchFailed    atomic.Pointer[time.Time]
 	hub            hub
 	countTimelines func(hits, misses int)
 }

@@ -33,9 +33,7 @@ func (s *Service) begin(ctx context.Context, name string, touch, cached bool) (*
 		return r, nil
 	}
 	if touch {
-		if err := s.touch(ctx, &r.Reader); err != nil {
-			return nil, err
-		}
+		s.touch(ctx, &r.Reader)
 	}
 	if cached && r.Reader.Active {
 		if r.built, err = r.timeline(ctx); err != nil {

@@ -17,22 +17,31 @@ const (
 	warmTimeout = 10 * time.Second
 	// A reader who follows more than this returns in the background, reading from Postgres meanwhile.
 	quickReturn = 2000
+	// touchBackoff is how long visits go unrecorded after Postgres has refused one.
+	touchBackoff = time.Second
 )
 
-// touch records the reader's visit and, unless that takes long, leaves them active.
-func (s *Service) touch(ctx context.Context, reader *store.Reader) error {
+// touch records the reader's visit and, unless that takes long or fails, leaves them active.
+// A read does without it, as when Postgres is read-only: an inactive reader is served from Postgres.
+func (s *Service) touch(ctx context.Context, reader *store.Reader) {
 	if reader.Active && reader.Idle < s.graph.TouchEvery() {
-		return nil
+		return
+	}
+	if failed := s.touchFailed.Load(); failed != nil && time.Since(*failed) < touchBackoff {
+		return
 	}
 	id := reader.ID
-	wait := s.once(ctx, fmt.Sprint("touch ", id, reader.Version), func(ctx context.Context) error { return s.graph.Touch(ctx, id) })
-	if !reader.Active && reader.Following > quickReturn {
-		return nil
-	}
-	if !reader.Active {
+	wait := s.once(ctx, fmt.Sprint("touch ", id, reader.Version), func(ctx context.Context) error {
+		err := s.graph.Touch(ctx, id)
+		if err != nil {
+			s.touchFailed.Store(new(time.Now()))
+			s.log.Warn("cannot record readers' visits", zap.Error(err))
+		}
+		return err
+	})
+	if !reader.Active && reader.Following <= quickReturn && wait() == nil {
 		reader.Active, reader.Version = true, reader.Version+1
 	}
-	return wait()
 }
 
 // once starts work behind the gate, unless it is already under way, and returns a way to wait for it.

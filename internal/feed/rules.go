@@ -48,7 +48,7 @@ func (r *reading) atHome(ctx context.Context, candidates []ids.Post) ([]store.It
 
 // firstAppearances finds where each original first shows, as itself or as a repost.
 func (r *reading) firstAppearances(ctx context.Context, originals []ids.Post) (map[ids.Post]ids.Post, error) {
-	reposts, err := r.Reposts(ctx, originals, r.sources)
+	reposts, err := r.Reposts(ctx, originals, r.sources, r.gate)
 	if err != nil {
 		return nil, err
 	}

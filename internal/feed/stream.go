@@ -81,9 +81,7 @@ func (st *Stream) Next(ctx context.Context, patience time.Duration) ([]Event, er
 		return st.catchUp(ctx)
 	}
 	if v.Reader.ID != 0 {
-		if err := s.touch(ctx, &v.Reader); err != nil {
-			return nil, err
-		}
+		s.touch(ctx, &v.Reader)
 	}
 	r.Voucher = v
 	return st.emit(ctx, nil, slices.DeleteFunc(candidates, func(id ids.Post) bool { return id <= st.at.through }))

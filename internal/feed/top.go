@@ -17,7 +17,18 @@ const topCandidates = 500
 // rank is (score + 1) / (age in hours + 2)^1.5. Unscored posts therefore keep their order in time.
 func rank(item store.Item, now time.Time) float64 {
 	age := max(now.Sub(item.ID.Time()).Hours(), 0) + 2
-	return (item.Score + 1) / (age * math.Sqrt(age))
+	return (score(item) + 1) / (age * math.Sqrt(age))
+}
+
+// score is the post's own or, for a repost that has none, its original's.
+func score(item store.Item) float64 {
+	switch {
+	case item.Score != nil:
+		return *item.Score
+	case item.Original != nil && item.Original.Score != nil:
+		return *item.Original.Score
+	}
+	return 0
 }
 
 // top is page for the ranked order. A position is the time of the first page, then the gaps

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"math"
-	"slices"
 	"sync"
 
 	"github.com/maypok86/otter/v2"
@@ -21,7 +20,7 @@ import (
 type Cache struct {
 	db      *Posts
 	posts   *otter.Cache[ids.Post, *Post]
-	reposts *otter.Cache[ids.Post, []Entry]
+	reposts *otter.Cache[ids.Post, *repostSet]
 	recents *otter.Cache[ids.User, *recentSet]
 
 	mu          sync.RWMutex
@@ -53,9 +52,9 @@ func newCache(ctx context.Context, db *Posts, newest ids.Post, m *metrics.Set) (
 			Weigher:       func(_ ids.Post, p *Post) uint32 { return uint32(len(p.JSON) + entryBytes) },
 			Logger:        &otter.NoopLogger{},
 		}),
-		reposts: otter.Must(&otter.Options[ids.Post, []Entry]{
-			MaximumWeight: uint64(budget / 16),
-			Weigher:       func(_ ids.Post, e []Entry) uint32 { return uint32(16*len(e) + entryBytes) },
+		reposts: otter.Must(&otter.Options[ids.Post, *repostSet]{
+			MaximumWeight: uint64(repostBudget(db.cfg)),
+			Weigher:       func(_ ids.Post, s *repostSet) uint32 { return uint32(s.bytes()) },
 			Logger:        &otter.NoopLogger{},
 		}),
 		recents:      otter.Must(&otter.Options[ids.User, *recentSet]{MaximumSize: RecentSets(db.cfg)}),
@@ -109,7 +108,7 @@ func (c *Cache) add(post Entry, original ids.Post) {
 		set.Value.add(post.ID, c.db.cfg.AuthorRecentCap)
 	}
 	if original != 0 {
-		c.reposts.Invalidate(original)
+		c.addRepost(original, post)
 	}
 }
 
@@ -178,7 +177,7 @@ func (c *Cache) live(ctx context.Context, wanted []ids.Post) ([]*Post, error) {
 		}
 	}
 	c.countPosts(len(wanted)-len(missing), len(missing))
-	loaded, err := through(ctx, c.posts, missing, c.db.loadShared)
+	loaded, err := c.load(ctx, missing)
 	if err != nil {
 		return nil, err
 	}
@@ -196,37 +195,12 @@ func (c *Cache) live(ctx context.Context, wanted []ids.Post) ([]*Post, error) {
 	return posts, nil
 }
 
-// Reposts returns the reposts of each original by the ascending authors. Some may be gone.
-func (c *Cache) Reposts(ctx context.Context, originals []ids.Post, authors []ids.User) (map[ids.Post][]Entry, error) {
-	reposts, err := through(ctx, c.reposts, originals, c.db.reposts)
-	if err != nil {
-		return nil, err
-	}
-	var viral []ids.Post
-	for original, all := range reposts {
-		if len(all) > fewReposts {
-			viral = append(viral, original)
-		}
-		reposts[original] = slices.DeleteFunc(slices.Clone(all), func(e Entry) bool { return !ids.Has(authors, e.Author) })
-	}
-	if len(viral) > 0 {
-		exact, err := c.db.repostsBy(ctx, viral, authors)
-		if err != nil {
-			return nil, err
-		}
-		for _, original := range viral {
-			reposts[original] = exact[original]
-		}
-	}
-	return reposts, nil
-}
-
-// through gets keys by way of the cache. Other requests may join the load, so it must outlast this one.
-func through[V any](ctx context.Context, cache *otter.Cache[ids.Post, V], keys []ids.Post, load otter.BulkLoaderFunc[ids.Post, V]) (map[ids.Post]V, error) {
-	if len(keys) == 0 {
+// load gets posts by way of the cache. Other requests may join the load, so it must outlast this one.
+func (c *Cache) load(ctx context.Context, wanted []ids.Post) (map[ids.Post]*Post, error) {
+	if len(wanted) == 0 {
 		return nil, nil
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), loadTimeout)
 	defer cancel()
-	return cache.BulkGet(ctx, keys, load)
+	return c.posts.BulkGet(ctx, wanted, otter.BulkLoaderFunc[ids.Post, *Post](c.db.loadShared))
 }

@@ -85,7 +85,8 @@ const headQuery = `
 // postsQuery adds to headQuery the oldest pending work and the new posts. Bounding by the last
 // Settled skips the index entries of finished work.
 const postsQuery = `,
-	least((SELECT min(since) FROM outbox WHERE since >= $2), (SELECT min(since) FROM chunks WHERE since >= $2)),
+	(SELECT least(waiting, (SELECT min(since) FROM chunks WHERE since >= $2 AND since < coalesce(waiting, 9223372036854775807)))
+		FROM (SELECT min(since) FROM outbox WHERE since >= $2 OFFSET 0) o (waiting)),
 	(SELECT string_agg(int8send(id) || int8send(author) || int8send(coalesce(repost_of, 0)), '')
 		FROM (SELECT id, author, repost_of FROM posts WHERE id > $1 ORDER BY id LIMIT $3) tail)`
 

@@ -29,7 +29,7 @@ type Document struct {
 type Post struct {
 	ID, RepostOf               ids.Post
 	Author, Actor, ReplyAuthor ids.User
-	Score                      float64
+	Score                      *float64
 	JSON                       []byte
 	gone                       bool
 }
@@ -61,9 +61,7 @@ func (d *Draft) Item(r Receipt) (Item, error) {
 }
 
 func (p *Post) render(doc Document) (err error) {
-	if doc.Score != nil {
-		p.Score = *doc.Score
-	}
+	p.Score = doc.Score
 	doc.CreatedAt = doc.CreatedAt.UTC()
 	if doc.EditedAt != nil {
 		*doc.EditedAt = doc.EditedAt.UTC()

@@ -64,34 +64,3 @@ type Entry struct {
 	ID     ids.Post
 	Author ids.User
 }
-
-// fewReposts is the most reposts of one post that a mirror keeps.
-const fewReposts = 256
-
-// reposts returns up to fewReposts+1 of each original's reposts.
-func (p *Posts) reposts(ctx context.Context, originals []ids.Post) (map[ids.Post][]Entry, error) {
-	return p.repostQuery(ctx, originals, "LIMIT $2", fewReposts+1)
-}
-
-// repostsBy returns each original's reposts by the given authors.
-func (p *Posts) repostsBy(ctx context.Context, originals []ids.Post, authors []ids.User) (map[ids.Post][]Entry, error) {
-	return p.repostQuery(ctx, originals, "AND author = ANY($2) ORDER BY author", ids.Ints(authors))
-}
-
-func (p *Posts) repostQuery(ctx context.Context, originals []ids.Post, clause string, arg any) (map[ids.Post][]Entry, error) {
-	type repost struct {
-		Original ids.Post
-		Entry
-	}
-	rows, err := pg.Query[repost](ctx, p.db, `
-		SELECT original, r.* FROM unnest($1::bigint[]) original, LATERAL (
-			SELECT id, author FROM posts WHERE repost_of = original AND NOT deleted `+clause+`) r`, ids.Ints(originals), arg)
-	if err != nil {
-		return nil, fmt.Errorf("list reposts: %w", err)
-	}
-	reposts := make(map[ids.Post][]Entry, len(originals))
-	for _, row := range rows {
-		reposts[row.Original] = append(reposts[row.Original], row.Entry)
-	}
-	return reposts, nil
-}
