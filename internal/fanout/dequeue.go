@@ -3,7 +3,6 @@ package fanout
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"sync"
 	"time"
@@ -35,7 +34,7 @@ type takingClient struct {
 func newTakingClient(running context.Context, rdb redis.UniversalClient, queue Queue, slots int) *takingClient {
 	emptied := make(chan struct{})
 	return &takingClient{
-		Sharing: redisconn.Share(rdb), pending: fmt.Sprintf("asynq:{%s}:pending", queue), most: min(32, slots/4),
+		Sharing: redisconn.Share(rdb), pending: queue.key("pending"), most: min(32, slots/4),
 		running: running, emptied: emptied, closeEmptied: sync.OnceFunc(func() { close(emptied) }),
 	}
 }

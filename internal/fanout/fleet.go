@@ -15,9 +15,14 @@ const (
 	// tallyKey is a hash in the queues' Redis: the deliveries made so far, by queue. It shares
 	// asynq's prefix so that one ACL pattern covers both.
 	tallyKey = "asynq:fanline:deliveries"
+	// LeaseKey holds the lease of the queues' Redis.
+	LeaseKey = "asynq:fanline:lease"
 	// tallyEvery makes one command a second from a worker's two queues.
 	tallyEvery = 2 * time.Second
 )
+
+// key names one of the queue's keys, as asynq lays them out.
+func (q Queue) key(name string) string { return "asynq:{" + string(q) + "}:" + name }
 
 // Fleet is what the workers report through the queues' Redis.
 type Fleet struct {
@@ -35,7 +40,7 @@ func SeeFleet(ctx context.Context, rdb redis.UniversalClient) (Fleet, error) {
 	fleet := Fleet{Deliveries: map[Queue]int64{}}
 	for _, queue := range Queues {
 		// The key never exists, so this changes nothing.
-		if err := rdb.SetXX(ctx, fmt.Sprintf("asynq:{%s}:probe", queue), "", 0).Err(); err != nil {
+		if err := rdb.SetXX(ctx, queue.key("probe"), "", 0).Err(); err != nil {
 			return Fleet{}, fmt.Errorf("try a write: %w", err)
 		}
 		tally, err := rdb.HGet(ctx, tallyKey, string(queue)).Int64()
@@ -43,7 +48,7 @@ func SeeFleet(ctx context.Context, rdb redis.UniversalClient) (Fleet, error) {
 			return Fleet{}, fmt.Errorf("read the deliveries: %w", err)
 		}
 		fleet.Deliveries[queue] = tally
-		if rdb.Exists(ctx, fmt.Sprintf("asynq:{%s}:paused", queue)).Val() > 0 {
+		if rdb.Exists(ctx, queue.key("paused")).Val() > 0 {
 			fleet.Paused = append(fleet.Paused, queue)
 		}
 	}
