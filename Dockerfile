@@ -7,7 +7,7 @@ ARG TARGETOS TARGETARCH VERSION=dev
 RUN GOOS=$TARGETOS GOARCH=$TARGETARCH make build VERSION="$VERSION"
 
 # CA certificates and a user; no shell.
-FROM gcr.io/distroless/static-debian12:nonroot
+FROM gcr.io/distroless/static-debian13:nonroot
 COPY --from=build /src/bin/ /usr/local/bin/
 USER 65532:65532
 ENV FANLINE_LISTEN=:8080 FANLINE_ADMIN_LISTEN=:9090

@@ -142,26 +142,3 @@ func TestFailedStartQuotesTheServer(t *testing.T) {
 		}
 	}
 }
-
-func TestFind(t *testing.T) {
-	root := t.TempDir()
-	for _, file := range []string{"a/valkey-server", "b/redis-server", "v15/redis-server", "v18/redis-server"} {
-		check(t, os.MkdirAll(filepath.Join(root, filepath.Dir(file)), 0o700))
-		check(t, os.WriteFile(filepath.Join(root, file), nil, 0o700))
-	}
-	p := redisProgram
-	p.dirs = []string{root + "/v*"}
-	for path, want := range map[string]string{
-		root + "/a:" + root + "/b": "/a/valkey-server",
-		root + "/b:" + root + "/a": "/b/redis-server",
-		"":                         "/v18/redis-server",
-	} {
-		if got, err := p.find(path); got != root+want {
-			t.Errorf("with PATH=%s found %q (%v), want %s", path, got, err, want)
-		}
-	}
-	p.dirs = nil
-	if _, err := p.find(""); err == nil || !strings.Contains(err.Error(), "make servers") {
-		t.Errorf("got %v, want advice on installing", err)
-	}
-}

@@ -35,7 +35,7 @@ type Postgres struct {
 // locale) on first use. args go to the postgres command, as in "-c",
 // "fsync=off". ctx bounds only the start.
 func StartPostgres(ctx context.Context, dir string, args ...string) (*Postgres, error) {
-	initdb, err := postgresProgram.find(os.Getenv("PATH"))
+	initdb, err := postgresProgram.find(ctx, os.Getenv("PATH"))
 	if err != nil {
 		return nil, err
 	}

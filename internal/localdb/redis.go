@@ -25,7 +25,7 @@ type Redis struct {
 // as of its last SAVE. args go to its command line and override the defaults. Servers that replicate
 // from one another need the same "--requirepass". ctx bounds only the start.
 func StartRedis(ctx context.Context, dir string, args ...string) (*Redis, error) {
-	bin, err := redisProgram.find(os.Getenv("PATH"))
+	bin, err := redisProgram.find(ctx, os.Getenv("PATH"))
 	if err != nil {
 		return nil, err
 	}
