@@ -53,9 +53,10 @@ func faultsOf(clustered bool) []fault {
 	}
 	if clustered {
 		return append(faults, fault{"Redis failover", failOverCluster, false}, fault{"Redis resharding", reshard, true},
-			fault{"queue outage", func(s *site) func() { return s.without(s.queue) }, true})
+			fault{"queue outage", func(s *site) func() { return s.without(s.queue) }, true},
+			fault{"queue planned failover", handOver, true})
 	}
-	return append(faults, fault{"Redis failover", failOver, false})
+	return append(faults, fault{"Redis failover", failOver, false}, fault{"Redis planned failover", handOver, false})
 }
 
 // hold is how long a fault lasts: either side of the programs' timeouts of one and two seconds.
@@ -160,7 +161,7 @@ func evict(s *site) func() {
 	for range 5 {
 		time.Sleep(pace)
 		for _, n := range s.timelines.primaries() {
-			if keys := n.keys("fl*"); len(keys) > 0 {
+			if keys := n.keys(timelineKeys); len(keys) > 0 {
 				n.do("DEL", pick(s, keys))
 				n.do("DEL", pick(s, keys))
 			}
@@ -236,6 +237,17 @@ func failOver(s *site) func() {
 	return old.restart
 }
 
+// handOver moves the standalone server's work to the spare, and leaves the old primary up.
+func handOver(s *site) func() {
+	old, next := s.queue, s.spare
+	old.handOver(next)
+	if !s.clustered() {
+		s.timelines = cluster{next}
+	}
+	s.queue, s.spare = next, old
+	return func() { old.do("REPLICAOF", "NO", "ONE") } // a spare follows nobody
+}
+
 // failOverCluster leaves the Cluster to notice, and to promote a replica that is behind.
 func failOverCluster(s *site) func() {
 	old := pick(s, s.timelines.primaries())
@@ -251,7 +263,7 @@ func reshard(s *site) func() {
 	for moved := 0; moved < 4; {
 		primaries := s.timelines.primaries()
 		from, to := pick(s, primaries), pick(s, primaries)
-		if keys := from.keys("fl*"); from != to && len(keys) > 0 {
+		if keys := from.keys(timelineKeys); from != to && len(keys) > 0 {
 			s.timelines.moveSlot(pick(s, keys), from, to)
 			moved++
 		}

@@ -4,6 +4,7 @@ package chaos
 
 import (
 	"net"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -19,6 +20,8 @@ type link struct {
 	delay  atomic.Int64 // of everything passed on, in each direction
 	down   atomic.Bool  // new connections are closed at once
 	conns  sync.Map     // each client's connection, to whether its bytes are being dropped
+
+	rewrite atomic.Pointer[strings.Replacer] // of everything passed on
 }
 
 func newLink(t *testing.T) *link {
@@ -73,8 +76,12 @@ func (l *link) pass(to, from net.Conn, dropped *atomic.Bool) {
 			return
 		}
 		time.Sleep(time.Duration(l.delay.Load()))
+		data := buf[:n]
+		if rewrite := l.rewrite.Load(); rewrite != nil {
+			data = []byte(rewrite.Replace(string(data)))
+		}
 		if !dropped.Load() {
-			_, _ = to.Write(buf[:n]) // if it is broken, the opposite pass ends them both
+			_, _ = to.Write(data) // if it is broken, the opposite pass ends them both
 		}
 	}
 }

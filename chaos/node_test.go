@@ -18,7 +18,10 @@ import (
 	"github.com/fanline/fanline/internal/testenv"
 )
 
-const redisPassword = private + "-redis"
+const (
+	redisPassword = private + "-redis"
+	timelineKeys  = "fl1:{*"
+)
 
 // node is a Redis server, the link that leads to it, and the test's own way in.
 type node struct {
@@ -75,6 +78,17 @@ func (n *node) keys(pattern string) []string {
 func (n *node) replicate(primary *node) {
 	n.do("REPLICAOF", "127.0.0.1", port(primary.Addr()))
 	testenv.Eventually(n.t, "the replica is in sync", n.isInSync)
+}
+
+// handOver is a planned failover behind one address. The old primary stays up as a replica, and
+// keeps its connections.
+func (n *node) handOver(next *node) {
+	next.replicate(n)
+	testenv.Eventually(n.t, "the primary lists its replica as online", func() bool { return n.says("state=online", "INFO", "replication") })
+	n.do("FAILOVER")
+	testenv.Eventually(n.t, "the roles are swapped", func() bool { return next.isPrimary() && !n.isPrimary() })
+	next.link = n.link
+	next.link.lead(next.Addr())
 }
 
 // lag keeps the replica from hearing of writes, so that a failover loses them.

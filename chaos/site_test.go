@@ -19,7 +19,7 @@ type site struct {
 	postgresLink *link
 	timelines    cluster // or one standalone server
 	queue        *node   // may be that server
-	spare        *node   // for a standalone server to fail over to
+	spare        *node   // for the queues' server to fail over to
 	busiest      float64 // the largest share of a core that a program has used with Redis down or full
 }
 
@@ -31,19 +31,20 @@ func startSite(t *testing.T, clustered bool, seed uint64, more ...string) *site 
 	t.Cleanup(postgres.Kill)
 	s := &site{random: rand.New(rand.NewPCG(seed, seed)), postgres: postgres, postgresLink: newLink(t), queue: startNode(t, newLink(t))}
 	s.postgresLink.lead(postgres.Addr())
+	s.spare = startNode(t, nil)
 	redisURL := s.queue.linkURL()
 	if clustered {
 		s.timelines = startCluster(t, 6)
 		redisURL, more = s.timelines.url(), append(more, "FANLINE_QUEUE_REDIS_URL="+redisURL)
 	} else {
-		s.timelines, s.spare = cluster{s.queue}, startNode(t, nil)
+		s.timelines = cluster{s.queue}
 	}
 	postgresURL := strings.Replace(postgres.URL(), postgres.Addr(), s.postgresLink.Addr().String(), 1)
 	s.load = newLoad(startFleet(t, replicas, settings(postgresURL, redisURL, more...), postgres.Password()), seed)
 	return s
 }
 
-func (s *site) clustered() bool { return s.spare == nil }
+func (s *site) clustered() bool { return len(s.timelines) > 1 }
 
 func pick[T any](s *site, from []T) T { return from[s.random.IntN(len(from))] }
 

@@ -3,11 +3,9 @@
 package chaos
 
 import (
-	"crypto/x509"
-	"encoding/pem"
 	"fmt"
+	"io"
 	"net/http"
-	"net/http/httptest"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -70,21 +68,38 @@ func TestClusterFoundFromOneNodeWithQueuesOnIt(t *testing.T) {
 	l := newLoad(startFleet(t, oneOfEach, settings(testenv.Postgres(t), as("timelines"), "FANLINE_QUEUE_REDIS_URL="+as("queues"))), 1)
 	l.exercise()
 	for i, n := range c {
-		if len(n.keys("fl*")) == 0 {
+		if len(n.keys(timelineKeys)) == 0 {
 			t.Errorf("primary %d holds no timeline", i)
 		}
 	}
+	if page := l.all[0].asynqmon("/api/redis_info"); !strings.Contains(page, `"cluster":true`) {
+		t.Errorf("asynqmon's Redis page is: %s", page)
+	}
 	l.exerciseDuties()
 
+	// The programs cannot tell that it is a Cluster until its one named node answers.
 	c[0].link.down.Store(true)
-	api := l.all[0]
-	api.start()
-	api.awaitReady()
-	c[0].link.down.Store(false)
-	testenv.Eventually(t, "an API that started without the Cluster says what to do", func() bool {
-		return strings.Contains(api.output(), "add ?addr=")
-	})
+	for _, p := range l.all {
+		p.start()
+	}
+	for _, p := range l.all {
+		p.awaitReady()
+	}
+	l.publish(author(0))
 	l.check(true)
+	c[0].link.down.Store(false)
+	l.awaitDelivery()
+	l.check(true)
+	l.exercise()
+}
+
+func (p *process) asynqmon(path string) string {
+	resp, err := client.Get("http://operator:" + rig.Key + "@" + p.api + "/asynqmon" + path)
+	rig.Must(p.t, err)
+	defer resp.Body.Close()
+	page, err := io.ReadAll(resp.Body)
+	rig.Must(p.t, err)
+	return string(page)
 }
 
 func TestSentinelFailover(t *testing.T) {
@@ -96,7 +111,7 @@ func TestSentinelFailover(t *testing.T) {
 	redisURL := sentinel.URL() + "?master_name=feeds&password=" + redisPassword
 	l := newLoad(startFleet(t, oneOfEach, settings(testenv.Postgres(t), redisURL)), 1)
 	testenv.Eventually(t, "the replica has timelines and Sentinel knows of it", func() bool {
-		return len(replica.keys("fl*")) > 0 && sentinel.says(port(replica.Addr()), "SENTINEL", "REPLICAS", "feeds")
+		return len(replica.keys(timelineKeys)) > 0 && sentinel.says(port(replica.Addr()), "SENTINEL", "REPLICAS", "feeds")
 	})
 
 	replica.lag()
@@ -132,16 +147,15 @@ func (n *node) grant(user string) *url.Userinfo {
 
 func TestTLSAndLeastACLWithASeparateQueue(t *testing.T) {
 	t.Parallel()
-	cert, key := writeCertificate(t)
+	cert := writeCertificate(t, "127.0.0.1")
 	start := func(user string) (*node, string) {
-		addr := freeAddr(t)
-		n := startNode(t, nil, "--tls-port", port(addr), "--tls-cert-file", cert, "--tls-key-file", key, "--tls-auth-clients", "no")
-		return n, fmt.Sprintf("rediss://%s@%s/0", n.grant(user), addr)
+		n, tlsPort := startTLSNode(t, cert, cert.path)
+		return n, fmt.Sprintf("rediss://%s@127.0.0.1:%s/0", n.grant(user), tlsPort)
 	}
 	timelines, timelinesURL := start("timelines")
 	queues, queuesURL := start("queues")
 	postgresURL := testenv.Postgres(t)
-	env := settings(postgresURL, timelinesURL, "FANLINE_QUEUE_REDIS_URL="+queuesURL, "SSL_CERT_FILE="+cert, "FANLINE_TIMELINE_CAP=3")
+	env := settings(postgresURL, timelinesURL, "FANLINE_QUEUE_REDIS_URL="+queuesURL, "SSL_CERT_FILE="+cert.path, "FANLINE_TIMELINE_CAP=3")
 	l := newLoad(startFleet(t, oneOfEach, env), 1)
 	l.exercise()
 	l.exerciseDuties()
@@ -160,20 +174,6 @@ func TestTLSAndLeastACLWithASeparateQueue(t *testing.T) {
 	l.all[1].start()
 	l.awaitDelivery()
 	l.check(true)
-}
-
-// writeCertificate borrows the standard library's self-signed certificate for 127.0.0.1.
-func writeCertificate(t *testing.T) (certPath, keyPath string) {
-	server := httptest.NewTLSServer(nil)
-	defer server.Close()
-	key, err := x509.MarshalPKCS8PrivateKey(server.TLS.Certificates[0].PrivateKey)
-	rig.Must(t, err)
-	write := func(kind string, der []byte) string {
-		path := filepath.Join(t.TempDir(), "file.pem")
-		rig.Must(t, os.WriteFile(path, pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: der}), 0o600))
-		return path
-	}
-	return write("CERTIFICATE", server.Certificate().Raw), write("PRIVATE KEY", key)
 }
 
 func TestPgBouncerInTransactionMode(t *testing.T) {

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"fmt"
 	"iter"
 	"sync"
 
@@ -36,8 +37,8 @@ func namedReaders(ctx context.Context, sys *service.System, names []string) read
 
 // eachReader works on as many readers at once as FANLINE_POSTGRES_READS allows, until the first error.
 func eachReader(ctx context.Context, sys *service.System, pages readerPages, work func(context.Context, graph.Reader) error) error {
-	if sys.Timelines.Identity() == 0 {
-		return feed.ErrNoRedis
+	if reason := sys.Timelines.Distrust(); reason != nil {
+		return fmt.Errorf("%w: %w", feed.ErrNoRedis, reason)
 	}
 	var watching sync.WaitGroup
 	defer watching.Wait()

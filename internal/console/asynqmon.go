@@ -14,14 +14,15 @@ import (
 	"github.com/fanline/fanline/internal/ids"
 )
 
-// asynqmon's handler is never closed: all that would do is close the client, which is not its own.
-func (d Deps) asynqmon() http.Handler {
-	return asynqmon.New(asynqmon.Options{
+// asynqmon makes a handler for each request, since the client behind QueueRedis changes with the
+// server. It is never closed: all that would do is close that client, which is not its own.
+func (d Deps) asynqmon(w http.ResponseWriter, r *http.Request) {
+	asynqmon.New(asynqmon.Options{
 		RootPath:         "/asynqmon",
-		RedisConnOpt:     borrowed{d.QueueRedis},
+		RedisConnOpt:     borrowed{d.QueueRedis.Current()},
 		PayloadFormatter: asynqmon.PayloadFormatterFunc(d.describeJob),
 		ReadOnly:         !d.Config.AsynqmonWritable,
-	})
+	}).ServeHTTP(w, r)
 }
 
 // borrowed hands over the client unwrapped, as asynqmon tells Cluster from the rest by its type.

@@ -11,7 +11,6 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
-	"github.com/redis/go-redis/v9"
 	"go.uber.org/zap"
 
 	"github.com/fanline/fanline/internal/auth"
@@ -20,12 +19,13 @@ import (
 	"github.com/fanline/fanline/internal/graph"
 	"github.com/fanline/fanline/internal/httpapi"
 	"github.com/fanline/fanline/internal/ids"
+	"github.com/fanline/fanline/internal/redisconn"
 )
 
 // Deps is what the pages look at.
 type Deps struct {
 	httpapi.Deps
-	QueueRedis redis.UniversalClient
+	QueueRedis *redisconn.Client
 }
 
 //go:embed page
@@ -47,7 +47,7 @@ func (d Deps) Mount(mux *http.ServeMux) {
 	console.Handle("GET /console/status", answer(d.Log, func(ctx context.Context, _ *http.Request) (Status, error) { return d.Status(ctx) }))
 	console.Handle("GET /console/feed", answer(d.Log, d.peek))
 	mux.Handle("/console/", d.guard(consolePolicy, console))
-	mux.Handle("/asynqmon/", d.guard(asynqmonPolicy, d.asynqmon()))
+	mux.Handle("/asynqmon/", d.guard(asynqmonPolicy, http.HandlerFunc(d.asynqmon)))
 }
 
 // guard takes an API key as the HTTP Basic password. A browser attaches that to any site's

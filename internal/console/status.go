@@ -18,8 +18,7 @@ type Status struct {
 	httpapi.Status
 	fanout.Fleet
 	RedisUsedBytes  int64           `json:"redis_used_bytes"`
-	RedisFill       float64         `json:"redis_fill"` // the share of maxmemory on the fullest primary; 0 without a limit
-	RedisError      string          `json:"redis_error,omitzero"`
+	RedisFill       float64         `json:"redis_fill"`     // the share of maxmemory on the fullest primary; 0 without a limit
 	QueueRedisUp    bool            `json:"queue_redis_up"` // it answers, and takes writes
 	QueueRedisFull  bool            `json:"queue_redis_full"`
 	QueueRedisError string          `json:"queue_redis_error,omitzero"`
@@ -43,7 +42,7 @@ func (d Deps) Status(ctx context.Context) (s Status, err error) {
 	})
 	s.Fleet, queueErr = fanout.SeeFleet(ctx, d.QueueRedis)
 	err = parts.Wait()
-	if redisErr != nil {
+	if s.RedisUp && redisErr != nil {
 		s.RedisUp, s.RedisError = false, redisErr.Error()
 	}
 	if s.QueueRedisUp = queueErr == nil; queueErr != nil {

@@ -31,7 +31,7 @@ func (h byHand) crowd(author string, n int) (fans []string) {
 
 func timelineKeys(t *testing.T, r *rig.Rig) []string {
 	t.Helper()
-	keys, err := redisOf(t, r).Keys(t.Context(), "fl*").Result()
+	keys, err := redisOf(t, r).Keys(t.Context(), "fl1:{*").Result()
 	must(t, err)
 	return keys
 }

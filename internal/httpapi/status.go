@@ -14,12 +14,16 @@ type Status struct {
 	PendingErasures int64            `json:"pending_erasures"`
 	Queues          []fanout.Backlog `json:"queues" nullable:"false"`
 	RedisUp         bool             `json:"redis_up" doc:"Whether the answering process can use the timelines' Redis"`
+	RedisError      string           `json:"redis_error,omitzero" required:"false" doc:"Why it cannot"`
 	Version         string           `json:"version"`
 }
 
 // Status reads the backlog from Postgres.
 func (d *Deps) Status(ctx context.Context) (status Status, err error) {
-	status = Status{RedisUp: d.Timelines.Identity() != 0, Version: d.Version}
+	status = Status{RedisUp: true, Version: d.Version}
+	if reason := d.Timelines.Distrust(); reason != nil {
+		status.RedisUp, status.RedisError = false, reason.Error()
+	}
 	if status.Queues, err = fanout.Backlogs(ctx, d.DB); err != nil {
 		return status, err
 	}

@@ -1,136 +1,198 @@
-// Package redisconn opens a standalone, Sentinel or Cluster Redis from a URL.
+// Package redisconn connects to a standalone, Sentinel or Cluster Redis, and keeps Fanline off any
+// server that it must not use: a replica, a version that is too old, or another installation's.
 package redisconn
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"net/url"
-	"strconv"
-	"strings"
-	"time"
+	"net"
+	"sync"
+	"sync/atomic"
 
 	"github.com/redis/go-redis/v9"
-	"golang.org/x/sync/errgroup"
 )
 
-// timeout is short because every caller has a way on without Redis.
-const timeout = time.Second
+var errReplaced = errors.New("the address now leads to another server")
 
-// errUnreadable stands in for errors that could quote the password.
-var errUnreadable = errors.New("cannot read the Redis URL; write it as redis://user:password@host:6379/0, with the password percent-encoded")
+// Client follows a URL to whatever it leads to now.
+//
+// An address can move to another server while connections to the last one stay open, and a pool
+// would then mix the two. So a pool is tied to the first server that it reaches. As soon as any
+// connection finds something else there, the whole pool is closed, blocked commands included, and a
+// new one takes over. That is also how one node's URL becomes a Cluster client, however late the
+// node first answers.
+//
+// Client carries commands, plain pipelines and Subscribe, but no MULTI transactions.
+type Client struct {
+	// This has no connections. Its hook forwards every command to the current pool.
+	redis.UniversalClient
 
-// OnConnect sees each new connection before it is used.
-type OnConnect func(ctx context.Context, conn *redis.Conn) error
+	address   address
+	onConnect func(Server)
+	// subscriber is never replaced, because asynq panics if its subscription is closed.
+	subscriber redis.UniversalClient
+	barred     atomic.Pointer[error] // set by a Lease, and returned for every command
 
-// Open makes a client, which need not be reachable yet. A master_name parameter selects Sentinel.
-// Cluster is selected by an addr parameter, or by the server saying that it is part of one.
-func Open(ctx context.Context, rawURL string, onConnect OnConnect) (redis.UniversalClient, error) {
-	parsed, err := url.Parse(rawURL)
-	if err != nil || parsed.Host == "" || parsed.Fragment != "" || strings.Contains(parsed.Path, "@") {
-		return nil, errUnreadable
-	}
-	query, err := url.ParseQuery(parsed.RawQuery)
-	if err != nil || strings.Contains(parsed.RawQuery, "@") && !query.Has("master_name") {
-		return nil, errUnreadable
-	}
-	// One quick retry covers a stale pooled connection. Every command sent is safe to repeat.
-	// Idle connections are soon retired: a pool of silent ones would cost a timeout each.
-	for name, value := range map[string]string{
-		"dial_timeout": timeout.String(), "read_timeout": timeout.String(), "pool_timeout": timeout.String(),
-		"max_retries": "1", "dialer_retries": "1", "protocol": "2", "conn_max_idle_time": "3s",
-		"disable_identity": "true", // CLIENT SETINFO would need a grant that Redis 7.0 cannot give
-	} {
-		query.Set(name, cmp.Or(query.Get(name), value))
-	}
-	parsed.RawQuery = query.Encode()
-
-	var client redis.UniversalClient
-	switch {
-	case query.Has("master_name"):
-		client, err = openSentinel(parsed.String(), onConnect)
-	case query.Has("addr"):
-		client, err = openCluster(parsed.String(), onConnect)
-	default:
-		client, err = openStandalone(parsed.String(), onConnect)
-		if err == nil && inCluster(ctx, client) {
-			_ = client.Close()
-			client, err = openCluster(parsed.String(), onConnect)
-		}
-	}
-	if err != nil {
-		return nil, fmt.Errorf("read the Redis URL: %w", err)
-	}
-	return client, nil
+	pool   atomic.Pointer[pool]
+	mu     sync.Mutex // orders replacing the pool with closing it
+	closed bool
 }
 
-func inCluster(ctx context.Context, client redis.UniversalClient) bool {
-	return strings.Contains(client.Info(ctx, "cluster").Val(), "cluster_enabled:1")
+// pool is the connections to one server, or to one Cluster.
+type pool struct {
+	redis.UniversalClient
+	topology topology
+	runID    atomic.Pointer[string] // of the one server; nil until it has been reached
 }
 
-func openStandalone(rawURL string, onConnect OnConnect) (redis.UniversalClient, error) {
-	opts, err := redis.ParseURL(rawURL)
+// Open makes a client, without connecting. onConnect, unless nil, is told where each new connection
+// leads before anything is sent on it.
+func Open(rawURL string, onConnect func(Server)) (*Client, error) {
+	address, err := parseAddress(rawURL)
 	if err != nil {
 		return nil, err
 	}
-	opts.OnConnect, opts.ContextTimeoutEnabled = onConnect, true
-	return redis.NewClient(opts), nil
-}
-
-func openSentinel(rawURL string, onConnect OnConnect) (redis.UniversalClient, error) {
-	opts, err := redis.ParseFailoverURL(rawURL)
+	c := &Client{address: address, onConnect: onConnect}
+	first, err := c.newPool(address.topology)
 	if err != nil {
 		return nil, err
 	}
-	opts.OnConnect, opts.ContextTimeoutEnabled = onConnect, true
-	return redis.NewFailoverClient(opts), nil
-}
-
-func openCluster(rawURL string, onConnect OnConnect) (redis.UniversalClient, error) {
-	opts, err := redis.ParseClusterURL(rawURL)
-	if err != nil {
-		return nil, err
+	c.pool.Store(first)
+	if c.subscriber, err = address.open(address.topology, nil); err != nil {
+		return nil, errors.Join(err, first.Close())
 	}
-	opts.OnConnect, opts.ContextTimeoutEnabled = onConnect, true
-	return redis.NewClusterClient(opts), nil
+	c.UniversalClient = redis.NewClient(&redis.Options{Protocol: 2})
+	c.AddHook(forwarder{c})
+	return c, nil
 }
 
-// Tags is how many hash tags, {0} upwards, keys are spread over on a Cluster.
-const Tags = 128
+// Current returns the *redis.Client or *redis.ClusterClient now in use, for one brief task.
+func (c *Client) Current() redis.UniversalClient { return c.pool.Load().UniversalClient }
 
-// EachPrimary calls fn for every primary that holds one of the Tags, concurrently on a Cluster.
-func EachPrimary(ctx context.Context, client redis.UniversalClient, fn func(context.Context, *redis.Client) error) error {
-	switch client := client.(type) {
-	case *redis.ClusterClient:
-		nodes, err := primaries(ctx, client)
+// Subscribe listens on channels until the subscription or the client is closed.
+func (c *Client) Subscribe(ctx context.Context, channels ...string) *redis.PubSub {
+	return c.subscriber.Subscribe(ctx, channels...)
+}
+
+// Close releases the connections.
+func (c *Client) Close() error {
+	c.mu.Lock()
+	c.closed = true
+	c.mu.Unlock()
+	return errors.Join(c.pool.Load().Close(), c.subscriber.Close(), c.UniversalClient.Close())
+}
+
+func (c *Client) newPool(topology topology) (p *pool, err error) {
+	p = &pool{topology: topology}
+	p.UniversalClient, err = c.address.open(topology, func(ctx context.Context, conn *redis.Conn) error {
+		server, err := describe(conn.InfoMap(ctx))
 		if err != nil {
 			return err
 		}
-		var group errgroup.Group
-		for node := range nodes {
-			group.Go(func() error { return fn(ctx, node) })
+		if c.onConnect != nil {
+			c.onConnect(server)
 		}
-		return group.Wait()
-	case *redis.Client:
-		return fn(ctx, client)
-	}
-	return fmt.Errorf("unsupported Redis client %T", client)
+		return c.admit(p, server)
+	})
+	return p, err
 }
 
-// primaries asks where keys go. The Cluster's own list keeps a dead primary, long after its replica
-// has taken over, so that is used only to bring the client up to date.
-func primaries(ctx context.Context, client *redis.ClusterClient) (map[*redis.Client]bool, error) {
-	if err := client.ForEachMaster(ctx, func(context.Context, *redis.Client) error { return nil }); err != nil {
-		return nil, err
+// admit returns nil if p may talk to server. Otherwise, if p could hold connections that lead
+// elsewhere, it is replaced.
+func (c *Client) admit(p *pool, server Server) error {
+	refusal := checkVersion(server.Version)
+	switch {
+	case p.topology == cluster: // its replicas redirect every command, and its client follows them
+		return refusal
+	case refusal == nil && server.Clustered && p.topology == standalone:
+		return c.replace(p, cluster, errReplaced)
+	case refusal == nil && server.Replica:
+		refusal = errReplica
 	}
-	nodes := map[*redis.Client]bool{}
-	for tag := range Tags {
-		node, err := client.MasterForKey(ctx, strconv.Itoa(tag))
-		if err != nil {
-			return nil, err
+	if refusal == nil {
+		p.runID.CompareAndSwap(nil, &server.RunID)
+		if *p.runID.Load() == server.RunID {
+			return nil
 		}
-		nodes[node] = true
+		refusal = errReplaced
 	}
-	return nodes, nil
+	if p.runID.Load() == nil {
+		return refusal
+	}
+	return c.replace(p, p.topology, refusal)
+}
+
+// replace retires old, unless that has been done, and returns cause.
+func (c *Client) replace(old *pool, topology topology, cause error) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.closed || c.pool.Load() != old {
+		return cause
+	}
+	next, err := c.newPool(topology)
+	if err != nil {
+		return err
+	}
+	c.pool.Store(next)
+	go old.Close() //nolint:errcheck // only releases; apart, since the caller may be inside old
+	return cause
+}
+
+// use runs fn on the current pool, and once more if it failed while that pool was being replaced.
+// Every command that Fanline sends is safe to repeat.
+func (c *Client) use(fn func(*pool) error) error {
+	p := c.pool.Load()
+	err := fn(p)
+	if next := c.pool.Load(); err != nil && next != p {
+		return fn(next)
+	}
+	return err
+}
+
+// useUnlessBarred is use for everything but the lease itself.
+func (c *Client) useUnlessBarred(fn func(*pool) error) error {
+	if reason := c.barred.Load(); reason != nil {
+		return *reason
+	}
+	return c.use(fn)
+}
+
+// forwarder is the hook that sends a Client's commands to its pool.
+type forwarder struct{ client *Client }
+
+func (forwarder) DialHook(redis.DialHook) redis.DialHook {
+	return func(context.Context, string, string) (net.Conn, error) {
+		return nil, errors.New("this Redis client cannot lend a connection")
+	}
+}
+
+func (f forwarder) ProcessHook(redis.ProcessHook) redis.ProcessHook {
+	return func(ctx context.Context, cmd redis.Cmder) error {
+		return f.client.useUnlessBarred(func(p *pool) error {
+			cmd.SetErr(nil)
+			return p.Process(ctx, cmd)
+		})
+	}
+}
+
+func (f forwarder) ProcessPipelineHook(redis.ProcessPipelineHook) redis.ProcessPipelineHook {
+	return func(ctx context.Context, cmds []redis.Cmder) error {
+		sent := false
+		err := f.client.useUnlessBarred(func(p *pool) error {
+			sent = true
+			pipe := p.Pipeline()
+			for _, cmd := range cmds {
+				cmd.SetErr(nil)
+				_ = pipe.Process(ctx, cmd) // only queues it
+			}
+			_, err := pipe.Exec(ctx)
+			return err
+		})
+		if !sent {
+			for _, cmd := range cmds {
+				cmd.SetErr(err)
+			}
+		}
+		return err
+	}
 }

@@ -26,7 +26,11 @@ type Roles struct {
 
 // Run plays the roles until ctx ends or one fails, and then lets work under way finish.
 func (s *System) Run(ctx context.Context, roles Roles) error {
+	if err := s.eachLease(ctx, s.renew); err != nil {
+		return err
+	}
 	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error { return s.eachLease(ctx, s.keepRenewing) })
 	loop := func(run func(context.Context)) {
 		group.Go(func() error { run(ctx); return nil })
 	}

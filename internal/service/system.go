@@ -9,7 +9,6 @@ import (
 	"runtime/debug"
 
 	"github.com/jackc/pgx/v5/pgxpool"
-	"github.com/redis/go-redis/v9"
 	"go.uber.org/zap"
 
 	"github.com/fanline/fanline/internal/adaptive"
@@ -46,7 +45,7 @@ type System struct {
 
 	Postgres   *pg.DB
 	DB         *pgxpool.Pool // Postgres's pool
-	QueueRedis redis.UniversalClient
+	QueueRedis *redisconn.Client
 	Graph      *graph.Graph
 	Posts      *store.Posts
 	Timelines  *store.Timelines
@@ -55,6 +54,8 @@ type System struct {
 	Meter      *adaptive.Meter // nil unless delivery is adaptive
 
 	Dispatchers map[fanout.Queue]*fanout.Dispatcher
+
+	leases []redisLease
 }
 
 // Open checks the settings and the schema, and connects. Redis need not be up.
@@ -78,13 +79,14 @@ func Open(ctx context.Context, cfg config.Config, log *zap.Logger) (_ *System, e
 	if err = s.Postgres.CheckSchema(ctx); err != nil {
 		return nil, err
 	}
-	if s.Timelines, err = store.OpenTimelines(ctx, s.DB, cfg, s.Metrics); err != nil {
+	if s.Timelines, err = store.OpenTimelines(s.DB, cfg, s.Metrics); err != nil {
 		return nil, err
 	}
-	// Only a running service claims the Redis, so a command given the wrong one disturbs nothing.
-	_ = s.Timelines.Observe(ctx) // Identity says whether it worked
-	if s.QueueRedis, err = redisconn.Open(ctx, cmp.Or(cfg.QueueRedisURL, cfg.RedisURL), nil); err != nil {
+	if s.QueueRedis, err = redisconn.Open(cmp.Or(cfg.QueueRedisURL, cfg.RedisURL), nil); err != nil {
 		return nil, fmt.Errorf("FANLINE_QUEUE_REDIS_URL: %w", err)
+	}
+	if err = s.checkRedis(ctx); err != nil {
+		return nil, err
 	}
 	s.Graph, s.Posts = graph.New(s.DB, cfg), store.NewPosts(s.DB, cfg)
 	s.Feed = feed.New(s.Graph, s.Posts, s.Timelines, cfg, s.Metrics, log)

@@ -12,6 +12,7 @@ import (
 // The digit in the prefix is the layout's version.
 const (
 	keyPrefix = "fl1:"
+	leaseKey  = keyPrefix + "lease"
 	// buckets spreads readers over Cluster slots while letting one script call reach many.
 	buckets = redisconn.Tags
 )

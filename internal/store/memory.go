@@ -8,8 +8,6 @@ import (
 	"sync/atomic"
 
 	"github.com/redis/go-redis/v9"
-
-	"github.com/fanline/fanline/internal/redisconn"
 )
 
 // Memory is what the timelines' Redis uses.
@@ -22,7 +20,7 @@ type Memory struct {
 func (t *Timelines) Memory(ctx context.Context) (Memory, error) {
 	var mu sync.Mutex
 	var total Memory
-	err := redisconn.EachPrimary(ctx, t.redis, func(ctx context.Context, node *redis.Client) error {
+	err := t.redis.EachPrimary(ctx, func(ctx context.Context, node *redis.Client) error {
 		m, err := memoryOf(ctx, node)
 		mu.Lock()
 		defer mu.Unlock()
@@ -49,7 +47,7 @@ func memoryOf(ctx context.Context, node *redis.Client) (Memory, error) {
 // are left. It returns how many went. Feeds stay right: a dropped timeline is rebuilt when read.
 func (t *Timelines) Shed(ctx context.Context, enough func(Memory) bool) (int, error) {
 	var dropped atomic.Int64
-	err := redisconn.EachPrimary(ctx, t.redis, func(ctx context.Context, node *redis.Client) error {
+	err := t.redis.EachPrimary(ctx, func(ctx context.Context, node *redis.Client) error {
 		for cursor := uint64(0); ; {
 			if m, err := memoryOf(ctx, node); err != nil || enough(m) {
 				return err

@@ -53,7 +53,7 @@ const workPerTrip, workPerLog = 16_000, 32
 // Push appends to the timelines that exist. Repeats and order do not matter.
 func (t *Timelines) Push(ctx context.Context, pushes []Push) error {
 	slot := func(Push) int64 { return 0 }
-	if _, cluster := t.redis.(*redis.ClusterClient); cluster {
+	if _, cluster := t.redis.Current().(*redis.ClusterClient); cluster {
 		slot = func(p Push) int64 { return bucket(p.Reader) }
 		slices.SortFunc(pushes, func(a, b Push) int { return cmp.Compare(slot(a), slot(b)) })
 	}

@@ -19,7 +19,7 @@ import (
 
 // Timelines keeps readers' timelines in Redis, where any of them may vanish at any time.
 type Timelines struct {
-	redis   redis.UniversalClient
+	redis   *redisconn.Client
 	scripts redis.Scripter
 	db      *pgxpool.Pool
 	cfg     config.Config
@@ -29,16 +29,19 @@ type Timelines struct {
 }
 
 // OpenTimelines makes the Redis client. Nothing in it is trusted until Observe has run.
-func OpenTimelines(ctx context.Context, db *pgxpool.Pool, cfg config.Config, m *metrics.Set) (t *Timelines, err error) {
+func OpenTimelines(db *pgxpool.Pool, cfg config.Config, m *metrics.Set) (t *Timelines, err error) {
 	t = &Timelines{db: db, cfg: cfg, metrics: m}
 	t.watch.doubts = wake.New()
 	t.gets = batch.Batcher[ids.User, stored]{Run: t.get, Timeout: time.Second, Max: 64}
-	if t.redis, err = redisconn.Open(ctx, cfg.RedisURL, t.onConnect); err != nil {
+	if t.redis, err = redisconn.Open(cfg.RedisURL, t.onConnect); err != nil {
 		return nil, fmt.Errorf("FANLINE_REDIS_URL: %w", err)
 	}
 	t.scripts = redisconn.Share(t.redis)
 	return t, nil
 }
+
+// Lease returns a new handle on the lease of the timelines' Redis.
+func (t *Timelines) Lease() *redisconn.Lease { return redisconn.NewLease(t.redis, leaseKey) }
 
 // Close releases the Redis connections.
 func (t *Timelines) Close() error { return t.redis.Close() }

@@ -4,12 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/cespare/xxhash/v2"
-	"github.com/redis/go-redis/v9"
 	"go.uber.org/zap"
 
 	"github.com/fanline/fanline/internal/redisconn"
@@ -21,79 +19,91 @@ import (
 // the one that the current epoch belongs to. Timelines are read, and chunks closed, only while
 // the two agree.
 type watch struct {
-	known  atomic.Pointer[primaries] // nil while Redis is in doubt
+	last   atomic.Pointer[observation]
 	doubts wake.Signal
 }
 
-// A process that took a Cluster for one server would dispute the identity with the others for ever.
-var errLateCluster = errors.New("it is a Cluster that was unreachable when this process started; " +
-	"restart the process, and add ?addr=host:port to FANLINE_REDIS_URL so that this cannot recur")
+var (
+	errUnconfirmed = errors.New("the server has failed or changed since it was last identified")
+	errNoIDs       = errors.New("the server's INFO has no run_id or no master_replid, so a restart or a failover " +
+		"that lost posts could not be noticed; keep the timelines on a Redis that reports both")
+)
 
-type primaries struct {
-	each     map[uint64]bool
-	identity int64
+// observation is what Observe found.
+type observation struct {
+	err          error // why Redis is not trusted; if set, the rest is empty
+	primaries    redisconn.Primaries
+	incarnations map[uint64]bool
+	identity     int64
 }
 
 // Identity names the Redis primaries that this process is talking to, or is 0 if it is not sure.
-func (t *Timelines) Identity() int64 {
-	if known := t.watch.known.Load(); known != nil {
-		return known.identity
+func (t *Timelines) Identity() int64 { return t.observed().identity }
+
+// Distrust says why Identity is 0, and is nil when it is not.
+func (t *Timelines) Distrust() error { return t.observed().err }
+
+var unconfirmed = &observation{err: errUnconfirmed}
+
+func (t *Timelines) observed() *observation {
+	last := t.watch.last.Load()
+	if last == nil || last.err == nil && !last.primaries.Usable() {
+		return unconfirmed
 	}
-	return 0
+	return last
 }
 
+// doubt withdraws trust until the next Observe, and keeps any better reason that is already known.
 func (t *Timelines) doubt() {
-	t.watch.known.Store(nil)
+	if t.Identity() != 0 {
+		t.watch.last.Store(unconfirmed)
+	}
 	t.watch.doubts.Send()
 }
 
 // onConnect catches a restart or a failover before the first command reaches the new server.
-func (t *Timelines) onConnect(ctx context.Context, conn *redis.Conn) error {
-	if known := t.watch.known.Load(); known != nil {
-		if id, err := incarnation(conn.InfoMap(ctx, "server", "replication")); err == nil && !known.each[id] {
-			t.doubt()
-		}
+func (t *Timelines) onConnect(server redisconn.Server) {
+	if server.Replica && server.Clustered { // it is asked only where the slots are
+		return
 	}
-	return nil
+	if known := t.observed(); known.err == nil && !known.incarnations[incarnation(server)] {
+		t.doubt()
+	}
 }
 
 // incarnation changes whenever a primary may have lost writes.
-func incarnation(info *redis.InfoCmd) (uint64, error) {
-	if err := info.Err(); err != nil {
-		return 0, err
-	}
-	if info.Item("Replication", "role") != "master" {
-		return 0, errors.New("the server is not a primary")
-	}
-	return xxhash.Sum64String(info.Item("Server", "run_id") + info.Item("Replication", "master_replid")), nil
+func incarnation(server redisconn.Server) uint64 {
+	return xxhash.Sum64String(server.RunID + server.ReplicationID)
 }
 
 // Observe identifies the primaries, and changes nothing in Postgres.
 func (t *Timelines) Observe(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
-	defer cancel()
-	var mu sync.Mutex
-	found := &primaries{each: map[uint64]bool{}}
-	err := redisconn.EachPrimary(ctx, t.redis, func(ctx context.Context, node *redis.Client) error {
-		info := node.InfoMap(ctx, "server", "replication", "cluster")
-		id, err := incarnation(info)
-		if node == t.redis && info.Item("Cluster", "cluster_enabled") == "1" {
-			return errLateCluster
-		}
-		mu.Lock()
-		defer mu.Unlock()
-		found.each[id] = true
-		found.identity += int64(id) + int64(node.Options().DB)
-		return err
-	})
-	if err != nil {
-		t.watch.known.Store(nil)
+	found := t.identify(ctx)
+	t.watch.last.Store(found)
+	if found.err != nil {
 		t.metrics.RedisUp.Set(0)
-		return fmt.Errorf("reach Redis: %w", err)
+		return fmt.Errorf("identify Redis: %w", found.err)
 	}
-	t.watch.known.Store(found)
 	t.metrics.RedisUp.Set(1)
 	return nil
+}
+
+func (t *Timelines) identify(ctx context.Context) *observation {
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
+	defer cancel()
+	primaries, err := t.redis.Primaries(ctx)
+	if err != nil {
+		return &observation{err: err}
+	}
+	found := &observation{primaries: primaries, incarnations: map[uint64]bool{}}
+	for _, server := range primaries.Servers {
+		if server.RunID == "" || server.ReplicationID == "" {
+			return &observation{err: errNoIDs}
+		}
+		found.incarnations[incarnation(server)] = true
+		found.identity += int64(incarnation(server)) + int64(primaries.DB)
+	}
+	return found
 }
 
 // Claim is Observe, and starts a new epoch if the primaries are not those of the current one.
