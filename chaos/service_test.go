@@ -154,8 +154,8 @@ func TestDegradesWithoutRedisAndRefusesWithoutPostgres(t *testing.T) {
 	answers := make(chan answer, reads)
 	var clients sync.WaitGroup
 	defer clients.Wait()
-	for range reads {
-		clients.Go(func() { answers <- l.try(http.MethodGet, home, "") })
+	for i := range reads { // each by another reader, since one reader's would wait for each other
+		clients.Go(func() { answers <- l.try(http.MethodGet, rig.User(reader(i))+"/home", "") })
 	}
 	for range reads - 2 {
 		if a := <-answers; a.status != http.StatusServiceUnavailable || !strings.Contains(a.body, "too many feeds") {

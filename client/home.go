@@ -58,7 +58,8 @@ type Unread struct {
 	Capped bool `json:"capped"` // there may be more
 }
 
-// Unread counts other people's posts since a sync cursor or, given "", the reader's marker.
+// Unread counts the posts since a sync cursor or, given "", the reader's marker.
+// The reader's own posts and actions do not count.
 func (c *Client) Unread(ctx context.Context, reader, since string) (Unread, error) {
 	return call[Unread](ctx, c, to(http.MethodGet, "users", reader, "home", "unread").with("since", since))
 }

@@ -79,6 +79,13 @@ func (c *Client) Post(ctx context.Context, ref PostRef) (Post, error) {
 	return call[Post](ctx, c, to(http.MethodGet, ref.path()...))
 }
 
+// PostFor is Post as a viewer sees it: one that their mutes and blocks hide is [ErrNotFound] too.
+func (c *Client) PostFor(ctx context.Context, viewer string, ref PostRef) (Post, error) {
+	r := to(http.MethodGet, ref.path()...)
+	r.query.Set("viewer", viewer)
+	return call[Post](ctx, c, r)
+}
+
 // Edit replaces those parts of a post that are not nil. Data of null removes the data.
 type Edit struct {
 	Body *string         `json:"body,omitzero"`

@@ -13,11 +13,11 @@ import (
 // The kinds of failure, for [errors.Is].
 var (
 	ErrInvalid      = errors.New("fanline: invalid request")   // 400, 422, or refused before sending
-	ErrUnauthorized = errors.New("fanline: unauthorized")      // 401: a wrong key or an expired token
+	ErrUnauthorized = errors.New("fanline: unauthorized")      // 401: a wrong key, or a token that has expired or whose user was erased
 	ErrForbidden    = errors.New("fanline: forbidden")         // 403: a token outside its user's home
 	ErrNotFound     = errors.New("fanline: not found")         // 404
 	ErrConflict     = errors.New("fanline: conflict")          // 409
-	ErrGone         = errors.New("fanline: gone")              // 410: the external id's post was deleted
+	ErrGone         = errors.New("fanline: gone")              // 410: the external id's post was deleted or erased
 	ErrTooLarge     = errors.New("fanline: request too large") // 413
 	ErrUnavailable  = errors.New("fanline: unavailable")       // 429, 502, 503 or 504, on the last attempt
 )

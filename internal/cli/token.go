@@ -25,8 +25,9 @@ func (a *app) token() *cobra.Command {
 		if err := ids.CheckName("USER", args[0]); err != nil {
 			return err
 		}
-		t := signedToken{User: args[0], Expires: time.Now().Add(*ttl).UTC().Truncate(time.Second)}
-		if t.Token, err = (auth.Token{User: t.User, Expires: t.Expires}).Sign(a.cfg.TokenSecrets[0]); err != nil {
+		now := time.Now()
+		t := signedToken{User: args[0], Expires: now.Add(*ttl).UTC().Truncate(time.Second)}
+		if t.Token, err = (auth.Token{User: t.User, Issued: now, Expires: t.Expires}).Sign(a.cfg.TokenSecrets[0]); err != nil {
 			return err
 		}
 		return present(cmd, t)

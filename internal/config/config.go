@@ -30,6 +30,7 @@ type Config struct {
 	PostgresReads   int
 	MaxFollowing    int
 	MaxStreams      int
+	MaxUserStreams  int
 
 	ChunkSize         int
 	LargeAbove        int
@@ -77,6 +78,7 @@ func (c *Config) Flags() *pflag.FlagSet {
 	f.IntVar(&c.PostgresReads, "postgres-reads", 8, "feed queries that each API process runs in Postgres at once")
 	f.IntVar(&c.MaxFollowing, "max-following", 50000, "most follows per user, and most mutes and blocks together")
 	f.IntVar(&c.MaxStreams, "max-streams", 10000, "most live streams that each API process holds")
+	f.IntVar(&c.MaxUserStreams, "max-user-streams", 32, "most of those for one user, and never over half of them")
 
 	f.IntVar(&c.ChunkSize, "chunk-size", 1000, "followers per job")
 	f.IntVar(&c.LargeAbove, "large-above", 20000, "authors with more followers use fanout-large")

@@ -18,6 +18,7 @@ func (c Config) Validate() error {
 		within("postgres-reads", c.PostgresReads, 1, 10_000),
 		within("max-following", c.MaxFollowing, 1, 10_000_000),
 		within("max-streams", c.MaxStreams, 0, 10_000_000),
+		within("max-user-streams", c.MaxUserStreams, 1, 10_000_000),
 		within("chunk-size", c.ChunkSize, 1, 100_000),
 		within("large-above", c.LargeAbove, 0, 1<<62),
 		within("author-rate", c.AuthorRate, 0, 1<<40),

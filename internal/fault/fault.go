@@ -16,7 +16,9 @@ const (
 	Conflict
 	Gone
 	TooLarge
-	Busy
+	Busy         // the process is overloaded
+	TooMany      // the caller has had their share
+	Unauthorized // the credential is not good
 )
 
 // Error is a refusal whose text is safe to show to the caller.

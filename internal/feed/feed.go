@@ -10,20 +10,16 @@ import (
 	"time"
 
 	"go.uber.org/zap"
-	"golang.org/x/sync/semaphore"
 	"golang.org/x/sync/singleflight"
 
+	"github.com/fanline/fanline/internal/auth"
 	"github.com/fanline/fanline/internal/config"
-	"github.com/fanline/fanline/internal/fault"
 	"github.com/fanline/fanline/internal/graph"
 	"github.com/fanline/fanline/internal/ids"
 	"github.com/fanline/fanline/internal/metrics"
+	"github.com/fanline/fanline/internal/share"
 	"github.com/fanline/fanline/internal/store"
-	"github.com/fanline/fanline/internal/wake"
 )
-
-// gateWait is how long a read queues for Postgres before it is refused.
-const gateWait = time.Second
 
 // Service shows posts.
 type Service struct {
@@ -38,10 +34,10 @@ type Service struct {
 	metrics   *metrics.Set
 	log       *zap.Logger
 
-	slots          *semaphore.Weighted
+	slots          *share.Pool
 	warming        singleflight.Group
 	touchFailed    atomic.Pointer[time.Time]
-	hub            hub
+	hub            *hub
 	countTimelines func(hits, misses int)
 }
 
@@ -49,22 +45,42 @@ type Service struct {
 func New(g *graph.Graph, posts *store.Posts, timelines *store.Timelines, cfg config.Config, m *metrics.Set, log *zap.Logger) *Service {
 	s := &Service{
 		graph: g, posts: posts, mirror: store.NewMirror(posts, m), timelines: timelines, cfg: cfg, metrics: m, log: log,
-		slots: semaphore.NewWeighted(int64(cfg.PostgresReads)), countTimelines: m.Lookups("timeline"),
+		slots: newSlots(cfg), hub: newHub(cfg), countTimelines: m.Lookups("timeline"),
 	}
-	s.hub.first = wake.New()
 	s.mirror.OnPosts = s.hub.publish
 	return s
 }
 
-// gate bounds the feed queries in Postgres, so that losing Redis cannot take Postgres down too.
+// newSlots gives each holder an eighth of the gate. One query can keep a core of Postgres busy.
+func newSlots(cfg config.Config) *share.Pool {
+	return share.NewPool(
+		share.Limit{
+			Most: int64(max(cfg.PostgresReads/8, 1)), Wait: 2 * time.Second,
+			Refusal: "too many of this user's reads are waiting for Postgres; send fewer at once",
+		},
+		share.Limit{
+			Most: int64(cfg.PostgresReads), Wait: time.Second,
+			Refusal: "too many feeds are being read from Postgres; try again shortly",
+		})
+}
+
+// gate bounds the feed queries in Postgres, so that losing Redis cannot take Postgres down too,
+// and one user's queries cannot keep out the others'. A query must not pass the gate again.
 func (s *Service) gate(ctx context.Context, query func() error) error {
-	if !s.slots.TryAcquire(1) {
-		wait, cancel := context.WithTimeout(ctx, gateWait)
-		defer cancel()
-		if s.slots.Acquire(wait, 1) != nil {
-			return fault.New(fault.Busy, "", "too many feeds are being read from Postgres; try again shortly")
-		}
+	slot, err := s.slots.Take(ctx, share.HolderOf(ctx), 1)
+	if err != nil {
+		return err
 	}
-	defer s.slots.Release(1)
+	defer slot.Release()
 	return query()
+}
+
+// lookUp is how everything done for a user begins. It vouches for them, and refuses a token that
+// was signed for an earlier holder of their id.
+func (s *Service) lookUp(ctx context.Context, name string) (store.Voucher, error) {
+	v, err := s.mirror.Vouch(ctx, name)
+	if err != nil {
+		return v, err
+	}
+	return v, auth.CheckErasure(ctx, name, v.Reader.Erased)
 }

@@ -2,6 +2,7 @@ package feed
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/fanline/fanline/internal/cursor"
@@ -9,8 +10,12 @@ import (
 	"github.com/fanline/fanline/internal/store"
 )
 
-// maxHidden is how many hidden candidates a page passes over before it is cut short.
-const maxHidden = 10_000
+const (
+	// maxHidden is how many hidden candidates a page passes over before it is cut short.
+	maxHidden = 10_000
+	// postsAtOnce bounds the posts that a read loads only to judge them, and so its memory.
+	postsAtOnce = 256
+)
 
 // Query asks for a page of a home feed.
 type Query struct {
@@ -92,22 +97,25 @@ func (r *reading) page(ctx context.Context, position []int64, limit int, show fi
 		if err != nil {
 			return nil, nil, err
 		}
-		shown, err := show(ctx, candidates)
-		if err != nil {
-			return nil, nil, err
+		had := len(items)
+		for some := range slices.Chunk(candidates, postsAtOnce) {
+			shown, err := show(ctx, some)
+			if err != nil {
+				return nil, nil, err
+			}
+			if items == nil {
+				items = shown
+			} else {
+				items = append(items, shown...)
+			}
+			if len(items) > limit {
+				return items[:limit], []int64{int64(items[limit-1].ID)}, nil
+			}
 		}
-		if items == nil {
-			items = shown
-		} else {
-			items = append(items, shown...)
-		}
-		switch {
-		case len(items) > limit:
-			return items[:limit], []int64{int64(items[limit-1].ID)}, nil
-		case len(candidates) < n:
+		if len(candidates) < n {
 			return items, nil, nil
 		}
-		before, hidden = candidates[n-1], hidden+n-len(shown)
+		before, hidden = candidates[n-1], hidden+n-(len(items)-had)
 	}
 	return items, []int64{int64(before)}, nil
 }

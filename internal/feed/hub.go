@@ -2,12 +2,14 @@ package feed
 
 import (
 	"context"
-	"maps"
 	"slices"
 	"sync"
 	"time"
 
+	"github.com/fanline/fanline/internal/config"
+	"github.com/fanline/fanline/internal/graph"
 	"github.com/fanline/fanline/internal/ids"
+	"github.com/fanline/fanline/internal/share"
 	"github.com/fanline/fanline/internal/store"
 	"github.com/fanline/fanline/internal/wake"
 )
@@ -17,53 +19,149 @@ const (
 	streamPoll = 15 * time.Millisecond
 	// maxInbox bounds what a slow stream holds. Past it, the stream catches up from Postgres.
 	maxInbox = 256
+	// freeEdges is how many follows, mutes and blocks a subscription may have without drawing on
+	// the hub's budget, so that readers with many cannot keep out readers with few.
+	freeEdges = 1000
+	// authorsPerLock bounds a hold of the hub's lock, for which every read of the process may wait.
+	authorsPerLock = 500
 )
 
 // hub hands each post that the mirror sees to the streams that follow its author.
 type hub struct {
-	mu       sync.Mutex
-	all      map[*inbox]struct{}
-	byAuthor map[ids.User]map[*inbox]struct{}
-	first    wake.Signal // signalled when the first inbox opens
+	first wake.Signal // signalled when the first subscription opens
+	edges *share.Pool // those past freeEdges
+
+	mu            sync.Mutex
+	subscriptions map[readerVersion]*subscription
+	byAuthor      map[ids.User][]*subscription
+}
+
+// readerVersion is one state of a reader's edges. After a restore a version may be issued again,
+// but under another epoch.
+type readerVersion struct {
+	name           string
+	id             ids.User
+	version, epoch int64
+}
+
+// subscription is one version of a reader's edges, shared by all their streams. However many they
+// open, the edges are loaded, kept and indexed once.
+type subscription struct {
+	key     readerVersion
+	inboxes []*inbox // guarded by the hub
+
+	loading chan struct{} // held by the stream that is loading or checking the rest
+	loaded  bool
+	view    graph.View
+	budget  share.Hold
 }
 
 // inbox is a stream's new posts, ascending. The hub guards posts and lost.
 type inbox struct {
-	name    string
-	reader  store.Reader
-	authors []ids.User
+	subscription *subscription
+	reader       store.Reader
 
 	posts []ids.Post
 	lost  bool
 	ready wake.Signal
 }
 
-func (h *hub) open(name string, reader store.Reader, authors []ids.User) *inbox {
-	in := &inbox{name: name, reader: reader, authors: authors, ready: wake.New()}
+func newHub(cfg config.Config) *hub {
+	return &hub{
+		first: wake.New(),
+		edges: share.NewPool(share.Limit{}, share.Limit{
+			Most:    int64(max(500*cfg.MaxStreams, 8*cfg.MaxFollowing)),
+			Refusal: "this process has too many streams of users who follow thousands; try again shortly",
+		}),
+		subscriptions: map[readerVersion]*subscription{},
+		byAuthor:      map[ids.User][]*subscription{},
+	}
+}
+
+// open returns an inbox that gets every later post by the reader's sources. It calls load only if
+// no other stream has this version of their edges. The caller must close the inbox.
+func (h *hub) open(ctx context.Context, name string, v store.Voucher, load func() (graph.View, error)) (*inbox, error) {
+	in := h.join(readerVersion{name, v.Reader.ID, v.Reader.Version, v.Epoch}, v.Reader)
+	if err := h.index(ctx, in.subscription, load); err != nil {
+		h.close(in)
+		return nil, err
+	}
+	return in, nil
+}
+
+func (h *hub) join(key readerVersion, reader store.Reader) *inbox {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if len(h.all) == 0 {
-		h.all, h.byAuthor = map[*inbox]struct{}{}, map[ids.User]map[*inbox]struct{}{}
+	if len(h.subscriptions) == 0 {
 		h.first.Send()
 	}
-	h.all[in] = struct{}{}
-	for _, author := range authors {
-		if h.byAuthor[author] == nil {
-			h.byAuthor[author] = map[*inbox]struct{}{}
-		}
-		h.byAuthor[author][in] = struct{}{}
+	sub := h.subscriptions[key]
+	if sub == nil {
+		sub = &subscription{key: key, loading: make(chan struct{}, 1)}
+		h.subscriptions[key] = sub
 	}
+	in := &inbox{subscription: sub, reader: reader, ready: wake.New()}
+	sub.inboxes = append(sub.inboxes, in)
 	return in
 }
 
-func (h *hub) close(in *inbox) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	delete(h.all, in)
-	for _, author := range in.authors {
-		if delete(h.byAuthor[author], in); len(h.byAuthor[author]) == 0 {
-			delete(h.byAuthor, author)
+// index loads sub's edges and lists it under each source, unless another stream has done so.
+func (h *hub) index(ctx context.Context, sub *subscription, load func() (graph.View, error)) error {
+	select {
+	case sub.loading <- struct{}{}:
+		defer func() { <-sub.loading }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	if sub.loaded {
+		return nil
+	}
+	view, err := load()
+	if err != nil {
+		return err
+	}
+	if extra := len(view.Sources) + len(view.Hidden) - freeEdges; extra > 0 {
+		if sub.budget, err = h.edges.Take(ctx, share.HolderOf(ctx), int64(extra)); err != nil {
+			return err
 		}
+	}
+	sub.view, sub.loaded = graph.View{Sources: view.Sources, Hidden: view.Hidden}, true
+	h.forSources(sub, func(author ids.User) { h.byAuthor[author] = append(h.byAuthor[author], sub) })
+	return nil
+}
+
+func (h *hub) close(in *inbox) {
+	sub := in.subscription
+	h.mu.Lock()
+	sub.inboxes = slices.DeleteFunc(sub.inboxes, func(other *inbox) bool { return other == in })
+	last := len(sub.inboxes) == 0
+	if last {
+		delete(h.subscriptions, sub.key)
+	}
+	h.mu.Unlock()
+	if !last {
+		return
+	}
+	h.forSources(sub, func(author ids.User) {
+		subs := h.byAuthor[author]
+		if len(subs) == 1 {
+			delete(h.byAuthor, author)
+			return
+		}
+		at := slices.Index(subs, sub)
+		h.byAuthor[author] = slices.Delete(subs, at, at+1)
+	})
+	sub.budget.Release()
+}
+
+// forSources calls change under the lock for each of sub's sources.
+func (h *hub) forSources(sub *subscription, change func(author ids.User)) {
+	for authors := range slices.Chunk(sub.view.Sources, authorsPerLock) {
+		h.mu.Lock()
+		for _, author := range authors {
+			change(author)
+		}
+		h.mu.Unlock()
 	}
 }
 
@@ -72,17 +170,22 @@ func (h *hub) publish(posts []store.Entry) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if posts == nil {
-		for in := range h.all {
-			in.lost = true
-			in.ready.Send()
+		for _, sub := range h.subscriptions {
+			for _, in := range sub.inboxes {
+				in.lost = true
+				in.ready.Send()
+			}
 		}
 	}
 	for _, post := range posts {
-		for in := range h.byAuthor[post.Author] {
-			if in.lost = in.lost || len(in.posts) == maxInbox; !in.lost {
-				in.posts = append(in.posts, post.ID)
+		for _, sub := range h.byAuthor[post.Author] {
+			for _, in := range sub.inboxes {
+				in.lost = in.lost || len(in.posts) == maxInbox
+				if !in.lost {
+					in.posts = append(in.posts, post.ID)
+				}
+				in.ready.Send()
 			}
-			in.ready.Send()
 		}
 	}
 }
@@ -100,7 +203,16 @@ func (h *hub) take(in *inbox, through ids.Post) (posts []ids.Post, whole bool) {
 func (h *hub) listening() bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	return len(h.all) > 0
+	return len(h.subscriptions) > 0
+}
+
+func (h *hub) inboxes() (all []*inbox) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for _, sub := range h.subscriptions {
+		all = append(all, sub.inboxes...)
+	}
+	return all
 }
 
 // Run keeps the mirror current until ctx ends: often while streams are open, and otherwise just
@@ -123,15 +235,13 @@ func (s *Service) Run(ctx context.Context) {
 
 // wakeStale wakes the streams whose reader has changed, or is due to be marked active again.
 func (s *Service) wakeStale(ctx context.Context) {
-	s.hub.mu.Lock()
-	inboxes := slices.Collect(maps.Keys(s.hub.all))
-	s.hub.mu.Unlock()
+	inboxes := s.hub.inboxes()
 	if len(inboxes) == 0 {
 		return
 	}
 	names := make([]string, len(inboxes))
 	for i, in := range inboxes {
-		names[i] = in.name
+		names[i] = in.subscription.key.name
 	}
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
 	defer cancel()

@@ -17,9 +17,9 @@ func (s *Service) Posts(ctx context.Context, viewer string, wanted ...ids.Post) 
 	return r.anywhere(ctx, wanted)
 }
 
-// Post returns a live post, or store.ErrNoPost.
-func (s *Service) Post(ctx context.Context, id ids.Post) (store.Item, error) {
-	items, err := s.Posts(ctx, "", id)
+// Post returns a post that is live and not hidden from viewer, who may be "", or else store.ErrNoPost.
+func (s *Service) Post(ctx context.Context, viewer string, id ids.Post) (store.Item, error) {
+	items, err := s.Posts(ctx, viewer, id)
 	if err != nil {
 		return store.Item{}, err
 	}
@@ -37,7 +37,7 @@ func (s *Service) ByAuthor(ctx context.Context, author, viewer, from string, lim
 			return page, err
 		}
 	}
-	v, err := s.mirror.Vouch(ctx, author)
+	v, err := s.lookUp(ctx, author)
 	if err != nil || v.Reader.ID == 0 {
 		return page, err
 	}

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"sort"
 
+	"github.com/fanline/fanline/internal/graph"
 	"github.com/fanline/fanline/internal/ids"
 	"github.com/fanline/fanline/internal/store"
 )
@@ -24,7 +25,7 @@ type reading struct {
 // begin vouches for a reader and loads their edges, from their timeline where allowed.
 // Until addRuns is called, every candidate comes from Postgres.
 func (s *Service) begin(ctx context.Context, name string, touch, cached bool) (*reading, error) {
-	v, err := s.mirror.Vouch(ctx, name)
+	v, err := s.lookUp(ctx, name)
 	if err != nil {
 		return nil, err
 	}
@@ -44,11 +45,21 @@ func (s *Service) begin(ctx context.Context, name string, touch, cached bool) (*
 		r.sources, r.hidden = r.built.Sources, r.built.Hidden
 		return r, nil
 	}
-	return r, s.gate(ctx, func() error {
-		view, err := s.graph.View(ctx, v.Reader.ID)
-		r.sources, r.hidden = view.Sources, view.Hidden
+	view, err := s.view(ctx, v.Reader.ID)
+	r.sources, r.hidden = view.Sources, view.Hidden
+	return r, err
+}
+
+// view reads a reader's edges from Postgres. An unknown reader has none.
+func (s *Service) view(ctx context.Context, reader ids.User) (view graph.View, err error) {
+	if reader == 0 {
+		return view, nil
+	}
+	err = s.gate(ctx, func() error {
+		view, err = s.graph.View(ctx, reader)
 		return err
 	})
+	return view, err
 }
 
 // addRuns merges the timeline, if there is one, with the recent set of each author it may lack.

@@ -10,6 +10,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/fanline/fanline/internal/ids"
+	"github.com/fanline/fanline/internal/share"
 	"github.com/fanline/fanline/internal/store"
 )
 
@@ -48,7 +49,7 @@ func (s *Service) touch(ctx context.Context, reader *store.Reader) {
 // The work outlives the request, since others may be waiting too.
 func (s *Service) once(ctx context.Context, key string, work func(context.Context) error) (wait func() error) {
 	done := s.warming.DoChan(key, func() (any, error) {
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), warmTimeout)
+		ctx, cancel := context.WithTimeout(share.AsUpkeep(context.WithoutCancel(ctx)), warmTimeout)
 		defer cancel()
 		return nil, s.gate(ctx, func() error { return work(ctx) })
 	})

@@ -3,6 +3,7 @@ package feed
 import (
 	"context"
 	"math"
+	"slices"
 
 	"github.com/fanline/fanline/internal/cursor"
 	"github.com/fanline/fanline/internal/ids"
@@ -58,12 +59,17 @@ func (r *reading) sync(ctx context.Context) (p syncPoint, err error) {
 
 // shownSum is the checksum of the candidates that pass the rules, since a log may hold others.
 func (r *reading) shownSum(ctx context.Context, candidates []ids.Post) (int64, error) {
-	items, err := r.admitted(ctx, candidates)
-	shown := make([]ids.Post, len(items))
-	for i, item := range items {
-		shown[i] = item.ID
+	var shown []ids.Post
+	for some := range slices.Chunk(candidates, postsAtOnce) {
+		items, err := r.admitted(ctx, some)
+		if err != nil {
+			return 0, err
+		}
+		for _, item := range items {
+			shown = append(shown, item.ID)
+		}
 	}
-	return checksum(shown), err
+	return checksum(shown), nil
 }
 
 func (r *reading) edges() int64 { return (checksum(r.sources) + 3*checksum(r.hidden)) & math.MaxInt64 }

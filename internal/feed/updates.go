@@ -5,7 +5,6 @@ import (
 	"context"
 	"slices"
 
-	"github.com/fanline/fanline/internal/cursor"
 	"github.com/fanline/fanline/internal/ids"
 	"github.com/fanline/fanline/internal/store"
 )
@@ -98,8 +97,8 @@ func (r *reading) atMost(ctx context.Context, after, through ids.Post, limit int
 	return candidates, len(candidates) > limit, err
 }
 
-// Unread counts other people's posts since a sync cursor or, given "", the reader's marker.
-// capped says that there may be more than were counted.
+// Unread counts the posts since a sync cursor or, given "", the reader's marker. The reader's own
+// posts and actions do not count. capped says that there may be more than were counted.
 func (s *Service) Unread(ctx context.Context, reader, since string) (count int, capped bool, err error) {
 	if since == "" {
 		if since, err = s.graph.Marker(ctx, reader); err != nil {
@@ -114,6 +113,7 @@ func (s *Service) Unread(ctx context.Context, reader, since string) (count int, 
 	if err != nil {
 		return 0, false, err
 	}
+	own := func(item store.Item) bool { return item.Author == r.Reader.ID || item.Actor == r.Reader.ID }
 	unseen, capped, err := r.unseen(ctx, from)
 	if err != nil {
 		return 0, false, err
@@ -123,29 +123,10 @@ func (s *Service) Unread(ctx context.Context, reader, since string) (count int, 
 		if err != nil {
 			return 0, false, err
 		}
-		count += len(slices.DeleteFunc(items, func(item store.Item) bool { return item.Author == r.Reader.ID }))
+		count += len(slices.DeleteFunc(items, own))
 		if count > maxUnread {
 			return maxUnread, true, nil
 		}
 	}
 	return count, capped && len(unseen) > 0, nil
-}
-
-// Mark moves the reader's marker forward to a sync cursor, and returns where it then stands.
-func (s *Service) Mark(ctx context.Context, reader, to string) (string, error) {
-	point, err := parseSync("sync_cursor", to)
-	if err != nil {
-		return "", err
-	}
-	v, err := s.mirror.Vouch(ctx, "")
-	if err != nil {
-		return "", err
-	}
-	if point.through > v.Newest { // it could never be moved again
-		return "", cursor.Invalid("sync_cursor")
-	}
-	if err := s.graph.AdvanceMarker(ctx, reader, point.String(), point.through, point.settled); err != nil {
-		return "", err
-	}
-	return s.graph.Marker(ctx, reader)
 }

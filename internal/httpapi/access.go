@@ -1,37 +1,44 @@
 package httpapi
 
 import (
+	"errors"
 	"net/http"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/fanline/fanline/internal/auth"
 )
 
-// authorise admits an API key anywhere, and a token on its user's home routes until it expires.
-func (s *server) authorise(w http.ResponseWriter, r *http.Request) (expires time.Time, ok bool) {
-	scheme, credential, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	if !strings.EqualFold(scheme, "Bearer") {
-		credential = ""
-	}
+// authorise admits an API key anywhere, and a token, which it returns, on its user's home routes.
+func (s *server) authorise(w http.ResponseWriter, r *http.Request) (_ *auth.Token, ok bool) {
+	credential := bearerOf(r)
 	if s.keys.Has(credential) {
-		return time.Time{}, true
+		return nil, true
 	}
 	if credential == "" && strings.HasSuffix(r.Pattern, streamPath) { // EventSource cannot set headers
 		credential = r.URL.Query().Get("access_token")
 	}
 	token, err := auth.ParseToken(credential, s.Config.TokenSecrets)
-	if err != nil {
-		w.Header().Set("WWW-Authenticate", "Bearer")
+	switch {
+	case errors.Is(err, auth.ErrNotSigned):
 		writeProblem(w, http.StatusUnauthorized, "send Authorization: Bearer with an API key or an unexpired user token")
-		return time.Time{}, false
-	}
-	if !strings.Contains(r.Pattern, homePath) || r.PathValue("user") != token.User {
+	case err != nil:
+		writeProblem(w, http.StatusUnauthorized, err.Error())
+	case !strings.Contains(r.Pattern, homePath) || r.PathValue("user") != token.User:
 		writeProblem(w, http.StatusForbidden, "a user token opens only that user's home routes")
-		return time.Time{}, false
+	default:
+		return &token, true
 	}
-	return token.Expires, true
+	return nil, false
+}
+
+// bearerOf returns the credential in the Authorization header, or "".
+func bearerOf(r *http.Request) string {
+	scheme, credential, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	if !strings.EqualFold(scheme, "Bearer") {
+		return ""
+	}
+	return credential
 }
 
 // allowOrigin opens the home routes, the only ones a token can use, to the configured origins.

@@ -5,14 +5,11 @@ import (
 	"context"
 	"net/http"
 	"reflect"
-	"sync/atomic"
 
 	"github.com/danielgtaylor/huma/v2"
-	"github.com/danielgtaylor/huma/v2/adapters/humago"
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/jackc/pgx/v5/pgxpool"
 	"go.uber.org/zap"
-	"golang.org/x/sync/semaphore"
 
 	"github.com/fanline/fanline/internal/auth"
 	"github.com/fanline/fanline/internal/config"
@@ -45,16 +42,14 @@ type server struct {
 	api     huma.API
 	keys    auth.Keys
 	closing context.Context
-
-	requests, streams atomic.Int64
-	bodyBytes         *semaphore.Weighted
+	limits  limits
 }
 
 // New returns the API's routes. Open streams end when closing does.
 func New(closing context.Context, deps Deps) Router {
 	s := &server{
 		Deps: deps, ServeMux: http.NewServeMux(), keys: auth.NewKeys(deps.Config.APIKeys), closing: closing,
-		bodyBytes: semaphore.NewWeighted(4 * maxBatchBytes),
+		limits: newLimits(deps.Config),
 	}
 	cfg := huma.DefaultConfig("Fanline", deps.Version)
 	cfg.DocsPath, cfg.SchemasPath, cfg.CreateHooks = "", "", nil
@@ -66,8 +61,7 @@ func New(closing context.Context, deps Deps) Router {
 	cfg.Security = []map[string][]string{{"bearer": {}}}
 	cfg.Components.Schemas.RegisterTypeAlias(reflect.TypeFor[ids.Post](), reflect.TypeFor[string]())
 	cfg.Components.Schemas.RegisterTypeAlias(reflect.TypeFor[jsontext.Value](), reflect.TypeFor[jsonObject]())
-	cfg.Components.Schemas.RegisterTypeAlias(reflect.TypeFor[item](), reflect.TypeFor[post]())
-	s.api = humago.New(s, cfg)
+	s.api = huma.NewAPI(cfg, adapter{s})
 
 	s.postRoutes()
 	s.homeRoutes()
@@ -75,7 +69,8 @@ func New(closing context.Context, deps Deps) Router {
 	s.edgeRoutes()
 	s.userRoutes()
 	s.statusRoute()
-	s.ServeMux.HandleFunc("/", s.unrouted)
+	letAnswersGrow(s.api.OpenAPI())
+	s.HandleFunc("/", s.unrouted)
 	return Router{s.ServeMux}
 }
 
@@ -83,7 +78,7 @@ func New(closing context.Context, deps Deps) Router {
 func route[In, Out any](s *server, op huma.Operation, handle func(context.Context, *In) (*Out, error)) {
 	op.SkipValidateBody = true // the strict decoder and the store's checks do it in one pass
 	if op.MaxBodyBytes == 0 {
-		op.MaxBodyBytes = maxBodyBytes
+		op.MaxBodyBytes, op.BodyReadTimeout = maxBodyBytes, requestTimeout
 	}
 	if op.Responses != nil { // huma describes errors only where a route lists no responses of its own
 		schema := s.api.OpenAPI().Components.Schemas.Schema(reflect.TypeFor[huma.ErrorModel](), true, "")

@@ -41,10 +41,10 @@ func (c *corkedConn) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-// writeAtOnce sends a whole response, whose Content-Length is set.
+// writeAtOnce sends a whole response of up to bufferBytes, whose Content-Length is set.
 func writeAtOnce(ctx context.Context, w http.ResponseWriter, body []byte) {
 	conn, ok := ctx.Value(connKey{}).(*corkedConn)
-	if !ok || len(body) > 64<<10 {
+	if !ok {
 		_, _ = w.Write(body) // fails only if the client has gone
 		return
 	}

@@ -1,8 +1,10 @@
 package httpapi
 
 import (
+	"cmp"
 	"context"
 	"net/http"
+	"strings"
 
 	"github.com/fanline/fanline/internal/cursor"
 	"github.com/fanline/fanline/internal/fault"
@@ -35,7 +37,7 @@ type userRef struct {
 func relationRoutes[P followPath | otherPath](s *server, rel graph.Relation, list, target, verb string) {
 	path := "/v1/users/{user}/" + list + "/" + target
 	route(s, op(http.MethodPut, path, verb, "Add a "+verb), func(ctx context.Context, in *P) (*struct{}, error) {
-		return nil, s.Graph.Add(ctx, rel, graph.Edge(*in))
+		return nil, s.addEdges(ctx, rel, "user", strings.Trim(target, "{}"), graph.Edge(*in))
 	})
 	route(s, op(http.MethodDelete, path, "un"+verb, "Remove a "+verb), func(ctx context.Context, in *P) (*struct{}, error) {
 		return nil, s.Graph.Remove(ctx, rel, graph.Edge(*in))
@@ -103,5 +105,15 @@ func (s *server) addFollows(ctx context.Context, in *struct{ Body follows }) (*s
 	for i, f := range in.Body.Follows {
 		edges[i] = graph.Edge(f)
 	}
-	return nil, inBatch("follows", s.Graph.Add(ctx, graph.Follows, edges...))
+	return nil, inBatch("follows", s.addEdges(ctx, graph.Follows, "follower", "author", edges...))
+}
+
+// addEdges stores edges whose ends were given in the fields from and to.
+func (s *server) addEdges(ctx context.Context, rel graph.Relation, from, to string, edges ...graph.Edge) error {
+	for i, edge := range edges {
+		if err := cmp.Or(s.Graph.CheckCreatable(ctx, from, edge.From), s.Graph.CheckCreatable(ctx, to, edge.To)); err != nil {
+			return fault.At(i, err)
+		}
+	}
+	return s.Graph.Add(ctx, rel, edges...)
 }

@@ -2,140 +2,142 @@ package httpapi
 
 import (
 	"context"
-	"fmt"
-	"math/rand/v2"
 	"net/http"
-	"strconv"
-	"strings"
-	"sync"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
-	"go.opentelemetry.io/otel/attribute"
-	"go.opentelemetry.io/otel/trace"
-	"go.uber.org/zap"
+	"github.com/danielgtaylor/huma/v2/adapters/humago"
 
+	"github.com/fanline/fanline/internal/auth"
+	"github.com/fanline/fanline/internal/fault"
 	"github.com/fanline/fanline/internal/ids"
-	"github.com/fanline/fanline/internal/tracing"
+	"github.com/fanline/fanline/internal/share"
 )
 
-const (
-	maxBodyBytes  = 1 << 20 // room for the largest post with every character escaped
-	maxBatchBytes = 16 << 20
-	maxBatch      = 1000
-	maxRequests   = 4096
-
-	requestTimeout = 5 * time.Second
-	batchTimeout   = 15 * time.Second
-	// writeTimeout is how long a client may leave a response unread.
-	writeTimeout = 10 * time.Second
-
-	homePath   = "/v1/users/{user}/home"
-	streamPath = homePath + "/stream"
-	exportPath = "/v1/users/{user}/export"
-)
-
-type requestIDKey struct{}
-
-// HandleFunc is how huma registers routes, so none under /v1 can go unguarded.
-func (s *server) HandleFunc(pattern string, handle func(http.ResponseWriter, *http.Request)) {
-	if !strings.Contains(pattern, " /v1/") {
-		s.ServeMux.HandleFunc(pattern, handle)
-		return
-	}
-	s.Metrics.Requests.WithLabelValues(pattern, "503")
-	countOK := sync.OnceValue(func() prometheus.Counter { return s.Metrics.Requests.WithLabelValues(pattern, "200") })
-	s.ServeMux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
-		id := r.Header.Get("X-Request-Id")
-		if id == "" || ids.CheckName("", id) != nil {
-			id = strconv.FormatUint(rand.Uint64(), 36)
-		}
-		w.Header()["X-Request-Id"] = []string{id}
-		ctx, span := tracing.Start(context.WithValue(r.Context(), requestIDKey{}, id), pattern, r.Header.Get("Traceparent"), trace.SpanKindServer)
-		defer span.End()
-
-		recorder := &statusRecorder{ResponseWriter: w, status: http.StatusOK}
-		s.guard(ctx, recorder, r, handle)
-
-		if span.IsRecording() {
-			span.SetAttributes(attribute.Int("http.response.status_code", recorder.status))
-		}
-		if recorder.status == http.StatusOK {
-			countOK().Inc()
-		} else {
-			s.Metrics.Requests.WithLabelValues(pattern, strconv.Itoa(recorder.status)).Inc()
-		}
-		if entry := s.Log.Check(zap.DebugLevel, "request"); entry != nil {
-			entry.Write(zap.String("request_id", id), zap.String("route", pattern), zap.Int("status", recorder.status))
-		}
-	})
-}
-
-// guard lets a request through if it is authorised, well named, and there is room for it.
-func (s *server) guard(ctx context.Context, w http.ResponseWriter, r *http.Request, handle http.HandlerFunc) {
-	s.allowOrigin(w, r, r.Pattern)
-	var badName error
-	for _, field := range []string{"user", "author", "other", "external_id"} {
-		if name := r.PathValue(field); name == slashStandIn {
-			r.SetPathValue(field, "/")
-		} else if name != "" && badName == nil {
-			badName = ids.CheckName(field, name)
-		}
-	}
-	expires, ok := s.authorise(w, r)
+// guard lets a request through if it is authorised, all of it is understood, and its holder has
+// room for it.
+func (s *server) guard(ctx context.Context, e *endpoint, x *exchange, r *http.Request) {
+	s.allowOrigin(x, r, e.pattern)
+	badName := checkPathNames(r)
+	token, ok := s.authorise(x, r)
 	if !ok {
 		return
 	}
 	if badName != nil {
-		writeProblem(w, http.StatusUnprocessableEntity, badName.Error())
+		s.refuse(ctx, x, badName)
 		return
 	}
-	if r.ContentLength > maxBatchBytes {
-		writeProblem(w, http.StatusRequestEntityTooLarge, fmt.Sprintf("the body exceeds %d bytes; send smaller batches", maxBatchBytes))
+	viewer, err := e.check(r)
+	if err != nil {
+		s.refuse(ctx, x, err)
 		return
 	}
 
-	open, limit, deadline := &s.requests, maxRequests, time.Now().Add(requestTimeout)
+	holder := holderOf(e, r, token, viewer)
+	ctx = share.WithHolder(ctx, holder)
+	if token != nil {
+		ctx = auth.WithToken(ctx, *token)
+	}
+	size, err := s.admit(ctx, e, x, r, holder)
+	if err != nil {
+		if r.ContentLength != 0 {
+			x.Header().Set("Connection", "close") // or net/http would wait for the body before it answers
+		}
+		// Only a user with too many streams is told so in a way that makes EventSource give up.
+		if e.isStream() && fault.Is(err, fault.Busy) {
+			s.refuseStream(ctx, x, r, err)
+		} else {
+			s.refuse(ctx, x, err)
+		}
+		return
+	}
+
+	var deadline time.Time
 	switch {
-	case strings.HasSuffix(r.Pattern, streamPath):
-		open, limit, deadline = &s.streams, s.Config.MaxStreams, expires
-	case strings.HasSuffix(r.Pattern, exportPath):
-		deadline = time.Time{}
-	case r.ContentLength < 0 || r.ContentLength > 16<<10:
+	case e.isStream() && token != nil:
+		deadline = token.Expires
+	case e.isStream() || e.isExport():
+	case size > 16<<10:
 		deadline = time.Now().Add(batchTimeout)
+	default:
+		deadline = time.Now().Add(requestTimeout)
 	}
 	if !deadline.IsZero() {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithDeadline(ctx, deadline)
 		defer cancel()
 	}
-	defer open.Add(-1)
-	if open.Add(1) > int64(limit) {
-		writeProblem(w, http.StatusServiceUnavailable, "this process is at its limit of open requests; try again shortly")
-		return
-	}
-	if size := r.ContentLength; size != 0 {
-		if size < 0 {
-			size = maxBodyBytes
+	e.handle(humago.NewContext(e.op, r.WithContext(ctx), x))
+}
+
+// checkPathNames restores the ids in the path that Router disguised, and reports the first bad one.
+func checkPathNames(r *http.Request) (err error) {
+	for _, field := range []string{"user", "author", "other", "external_id"} {
+		if name := r.PathValue(field); name == slashStandIn {
+			r.SetPathValue(field, "/")
+		} else if name != "" && err == nil {
+			err = ids.CheckName(field, name)
 		}
-		if s.bodyBytes.Acquire(ctx, size) != nil {
-			writeProblem(w, http.StatusServiceUnavailable, "too many large requests are under way; try again shortly")
-			return
-		}
-		defer s.bodyBytes.Release(size)
-		r.Header["Content-Type"] = jsonContentType // the only format, whatever curl -d claims
 	}
-	handle(w, r.WithContext(ctx))
+	return err
 }
 
-type statusRecorder struct {
-	http.ResponseWriter
-	status int
+// holderOf says whom a request counts against. An app sends all its users' requests with one key,
+// so that is the user concerned: the one who looks, or else the one whom the path names.
+func holderOf(e *endpoint, r *http.Request, token *auth.Token, viewer string) share.Holder {
+	switch user := r.PathValue("user"); {
+	case token != nil:
+		return share.Holder{Kind: share.Token, Name: token.User}
+	case viewer != "":
+		return share.Holder{Kind: share.User, Name: viewer}
+	case user != "":
+		return share.Holder{Kind: share.User, Name: user}
+	}
+	return share.Holder{Kind: share.Route, Name: e.pattern}
 }
 
-func (r *statusRecorder) WriteHeader(status int) {
-	r.status = status
-	r.ResponseWriter.WriteHeader(status)
-}
+// admit reads the request's body, and waits until the request may be worked on. What it takes of
+// the limits, it leaves in x. It returns the body's size.
+func (s *server) admit(ctx context.Context, e *endpoint, x *exchange, r *http.Request, holder share.Holder) (size int64, err error) {
+	// A route's requests are those of many users, so most limits do not apply to them together.
+	user := holder
+	if holder.Kind == share.Route {
+		user = share.Holder{}
+	}
+	places := s.limits.requests
+	if e.isStream() {
+		places = s.limits.streams
+	}
 
-func (r *statusRecorder) Unwrap() http.ResponseWriter { return r.ResponseWriter }
+	// A body that stalls takes no place, or a backend's stalled uploads could take them all.
+	// A token's does, so that its share bounds them.
+	if e.op.RequestBody == nil {
+		err = checkNoBody(x, r)
+	} else if holder.Kind != share.Token {
+		size, err = s.readBody(ctx, e, x, r, holder)
+	}
+	if err != nil {
+		return 0, err
+	}
+	if x.place, err = places.Take(ctx, user, 1); err != nil {
+		return 0, err
+	}
+	if e.op.RequestBody != nil && holder.Kind == share.Token {
+		if size, err = s.readBody(ctx, e, x, r, holder); err != nil {
+			return 0, err
+		}
+	}
+
+	switch {
+	case e.isStream(): // takes its turn as it opens
+	case e.isBatch():
+		if size > maxBodyBytes {
+			if x.largeTurn, err = s.limits.largeBatches.Take(ctx, holder, 1); err != nil {
+				return 0, err
+			}
+		}
+		x.turn, err = s.limits.batchTurns.Take(ctx, holder, 1)
+	default:
+		x.turn, err = s.limits.turns.Take(ctx, user, 1)
+	}
+	return size, err
+}

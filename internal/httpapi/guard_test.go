@@ -97,7 +97,10 @@ func TestATokenOpensOnlyItsUsersHome(t *testing.T) {
 				if o.Method == http.MethodPut {
 					body = `{"sync_cursor":"` + sync + `"}`
 				}
-				path := o.about(user) + "?since=" + sync
+				path := o.about(user) + "?"
+				if strings.HasSuffix(o.Path, "/updates") {
+					path += "since=" + sync
+				}
 				if got := ask(t, p, o.Method, path, body, bearer(token)...).Status; got != want {
 					t.Errorf("%s about %q with %q's token: got %d, want %d", o, user, holder, got, want)
 				}

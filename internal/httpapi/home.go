@@ -2,30 +2,20 @@ package httpapi
 
 import (
 	"context"
+	"fmt"
 	"net/http"
-	"reflect"
-	"strconv"
-	"sync"
 
 	"github.com/danielgtaylor/huma/v2"
-	"github.com/danielgtaylor/huma/v2/adapters/humago"
 
 	"github.com/fanline/fanline/internal/feed"
 )
 
 func (s *server) homeRoutes() {
-	route(s, describe[homePage](s, op(http.MethodGet, homePath, "get-home", "Read a page of the home feed"), "application/json"), s.home)
-	route(s, op(http.MethodGet, homePath+"/updates", "get-updates", "Get the posts made since a sync cursor"), s.updates)
+	route(s, answering[homePage](s, op(http.MethodGet, homePath, "get-home", "Read a page of the home feed")), s.home)
+	route(s, answering[updates](s, op(http.MethodGet, homePath+"/updates", "get-updates", "Get the posts made since a sync cursor")), s.updates)
 	route(s, op(http.MethodGet, homePath+"/unread", "get-unread", "Count posts since the marker or a sync cursor"), s.unread)
 	route(s, op(http.MethodGet, homePath+"/marker", "get-marker", "Get the read position"), s.getMarker)
 	route(s, op(http.MethodPut, homePath+"/marker", "set-marker", "Move the read position forward"), s.setMarker)
-}
-
-// describe documents T as the body of a route that writes its own.
-func describe[T any](s *server, o huma.Operation, contentType string) huma.Operation {
-	schema := s.api.OpenAPI().Components.Schemas.Schema(reflect.TypeFor[T](), true, "")
-	o.Responses = map[string]*huma.Response{"200": {Description: "OK", Content: map[string]*huma.MediaType{contentType: {Schema: schema}}}}
-	return o
 }
 
 // UserPath names the user that a route is about.
@@ -48,14 +38,11 @@ func orNull(cursor string) *string {
 }
 
 type homePage struct {
-	Items      []item  `json:"items" nullable:"false"`
+	Items      []post  `json:"items" nullable:"false"`
 	NextCursor *string `json:"next_cursor" doc:"Null when nothing older is left"`
 	SyncCursor string  `json:"sync_cursor" doc:"For updates, the stream, the marker and unread"`
 }
 
-var buffers = sync.Pool{New: func() any { return new([]byte) }}
-
-// home is the hot path, so it joins the posts' cached JSON without passing it through an encoder.
 func (s *server) home(ctx context.Context, in *struct {
 	PageQuery
 	Touch       bool   `query:"touch" default:"true" doc:"Whether this read keeps the reader active"`
@@ -66,32 +53,14 @@ func (s *server) home(ctx context.Context, in *struct {
 	page, err := s.Feed.Home(ctx, feed.Query{
 		Reader: in.User, Cursor: in.Cursor, Limit: in.Limit, Touch: in.Touch, Strong: in.Consistency == "strong", Top: in.Order == "top",
 	})
-	return &huma.StreamResponse{Body: func(hc huma.Context) {
-		buffer, _ := buffers.Get().(*[]byte)
-		defer buffers.Put(buffer)
-		b := (*buffer)[:0]
-		b = append(b, `{"items":[`...)
-		for i, item := range page.Items {
-			if i > 0 {
-				b = append(b, ',')
-			}
-			b = item.AppendJSON(b)
-		}
-		if b = append(b, `],"next_cursor":`...); page.Next == "" {
-			b = append(b, "null"...)
-		} else {
-			b = append(append(append(b, '"'), page.Next...), '"')
-		}
-		b = append(append(append(b, `,"sync_cursor":"`...), page.Sync...), `"}`...)
-		*buffer = b
-		_, w := humago.Unwrap(hc)
-		w.Header()["Content-Type"], w.Header()["Content-Length"] = jsonContentType, []string{strconv.Itoa(len(b))}
-		writeAtOnce(ctx, w, *buffer)
-	}}, err
+	if err != nil {
+		return nil, err
+	}
+	return s.show(ctx, listOf(page.Items, cursorField("next_cursor", page.Next)+cursorField("sync_cursor", page.Sync)))
 }
 
 type updates struct {
-	Items      []item `json:"items" nullable:"false" doc:"Newest first; may repeat posts already seen"`
+	Items      []post `json:"items" nullable:"false" doc:"Newest first; may repeat posts already seen"`
 	SyncCursor string `json:"sync_cursor"`
 	More       bool   `json:"more" doc:"Still newer posts wait: ask again now"`
 	Reset      bool   `json:"reset" doc:"Too far behind, or the follows changed: reload the feed"`
@@ -102,13 +71,16 @@ func (s *server) updates(ctx context.Context, in *struct {
 	Since string `query:"since" required:"true" doc:"A sync cursor"`
 	Limit int    `query:"limit" default:"50" minimum:"1" maximum:"200"`
 },
-) (*reply[updates], error) {
+) (*huma.StreamResponse, error) {
 	u, err := s.Feed.Updates(ctx, in.User, in.Since, in.Limit)
-	return &reply[updates]{updates{itemsOf(u.Items), u.Sync, u.More, u.Reset}}, err
+	if err != nil {
+		return nil, err
+	}
+	return s.show(ctx, listOf(u.Items, cursorField("sync_cursor", u.Sync)+fmt.Sprintf(`,"more":%t,"reset":%t`, u.More, u.Reset)))
 }
 
 type unread struct {
-	Count  int  `json:"count" doc:"Up to 100, leaving out the reader's own posts"`
+	Count  int  `json:"count" doc:"Up to 100, leaving out the reader's own posts and actions"`
 	Capped bool `json:"capped" doc:"There are more than count"`
 }
 
@@ -130,7 +102,7 @@ type newMarker struct {
 }
 
 func (s *server) getMarker(ctx context.Context, in *UserPath) (*reply[marker], error) {
-	at, err := s.Graph.Marker(ctx, in.User)
+	at, err := s.Feed.Marker(ctx, in.User)
 	return &reply[marker]{marker{orNull(at)}}, err
 }
 

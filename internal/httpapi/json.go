@@ -79,22 +79,10 @@ func (b *batchOf[T]) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
 	return err
 }
 
-// item is a post in a response. Its JSON was made when it was cached, and post is its schema.
-type item store.Item
-
+// post is the schema of a store.Item's JSON.
 type post struct {
 	store.Document
 	Original *post `json:"original,omitzero" doc:"The post that a repost repeats"`
-}
-
-func (it item) MarshalJSON() ([]byte, error) { return store.Item(it).AppendJSON(nil), nil }
-
-func itemsOf(items []store.Item) []item {
-	out := make([]item, len(items))
-	for i := range items {
-		out[i] = item(items[i])
-	}
-	return out
 }
 
 // jsonObject is the schema of a post's data.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/http"
 
+	"github.com/danielgtaylor/huma/v2"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/fanline/fanline/internal/ids"
@@ -30,6 +31,14 @@ type postEdit struct {
 }
 
 type (
+	viewByID struct {
+		ByID
+		ViewerQuery
+	}
+	viewByExternalID struct {
+		ByExternalID
+		ViewerQuery
+	}
 	editByID struct {
 		ByID
 		Edit
@@ -44,6 +53,16 @@ type address interface {
 	locate(context.Context, *store.Posts) (ids.Post, error)
 }
 
+type viewing interface {
+	address
+	viewer() string
+}
+
+type editing interface {
+	address
+	edit() postEdit
+}
+
 func (a ByID) locate(context.Context, *store.Posts) (ids.Post, error) {
 	return ids.ParsePost("id", a.ID)
 }
@@ -54,25 +73,28 @@ func (a ByExternalID) locate(ctx context.Context, posts *store.Posts) (ids.Post,
 
 func (e Edit) edit() postEdit { return e.Body }
 
+func (v ViewerQuery) viewer() string { return v.Viewer }
+
 func (s *server) onePostRoutes() {
-	addressedRoutes[ByID, editByID](s, "/v1/posts/{id}", "post")
-	addressedRoutes[ByExternalID, editByExternalID](s, "/v1/users/{user}/posts/{external_id}", "post-by-external-id")
+	addressedRoutes[ByID, viewByID, editByID](s, "/v1/posts/{id}", "post")
+	addressedRoutes[ByExternalID, viewByExternalID, editByExternalID](s, "/v1/users/{user}/posts/{external_id}", "post-by-external-id")
 }
 
 // addressedRoutes registers GET, PATCH and DELETE for one way of addressing a post.
-func addressedRoutes[A address, E interface {
-	address
-	edit() postEdit
-}](s *server, path, name string) {
-	route(s, op(http.MethodGet, path, "get-"+name, "Get a post"), func(ctx context.Context, in *A) (*reply[item], error) {
+func addressedRoutes[A address, V viewing, E editing](s *server, path, name string) {
+	route(s, answering[post](s, op(http.MethodGet, path, "get-"+name, "Get a post")), func(ctx context.Context, in *V) (*huma.StreamResponse, error) {
 		id, err := (*in).locate(ctx, s.Posts)
 		if err != nil {
 			return nil, err
 		}
-		found, err := s.Feed.Post(ctx, id)
-		return &reply[item]{item(found)}, err
+		found, err := s.Feed.Post(ctx, (*in).viewer(), id)
+		if err != nil {
+			return nil, err
+		}
+		return s.show(ctx, onePost(found))
 	})
-	route(s, op(http.MethodPatch, path, "edit-"+name, "Replace a post's body or data"), func(ctx context.Context, in *E) (*reply[item], error) {
+	edit := answering[post](s, op(http.MethodPatch, path, "edit-"+name, "Replace a post's body or data"))
+	route(s, edit, func(ctx context.Context, in *E) (*huma.StreamResponse, error) {
 		id, err := (*in).locate(ctx, s.Posts)
 		if err == nil {
 			err = s.Posts.Edit(ctx, id, (*in).edit().Body, (*in).edit().Data)
@@ -80,8 +102,8 @@ func addressedRoutes[A address, E interface {
 		if err != nil {
 			return nil, err
 		}
-		edited, err := s.Feed.Post(ctx, id)
-		return &reply[item]{item(edited)}, err
+		edited, err := s.Feed.Post(ctx, "", id)
+		return confirm(http.StatusOK, onePost(edited)), err
 	})
 	route(s, op(http.MethodDelete, path, "delete-"+name, "Delete a post"), func(ctx context.Context, in *A) (*struct{}, error) {
 		id, err := (*in).locate(ctx, s.Posts)

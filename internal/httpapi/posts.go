@@ -13,32 +13,21 @@ import (
 
 	"github.com/fanline/fanline/internal/fault"
 	"github.com/fanline/fanline/internal/ids"
+	"github.com/fanline/fanline/internal/share"
 	"github.com/fanline/fanline/internal/store"
 )
 
 func (s *server) postRoutes() {
-	route(s, creating(op(http.MethodPost, "/v1/posts", "create-post", "Publish a post")), s.createPost)
-	route(s, batched(creating(op(http.MethodPost, "/v1/posts/batch", "create-posts", "Publish posts, all or none"))), s.createPosts)
-	route(s, op(http.MethodGet, "/v1/posts", "get-posts", "Get those of the given posts that are still visible"), s.getPosts)
+	route(s, creating[post](s, op(http.MethodPost, "/v1/posts", "create-post", "Publish a post")), s.createPost)
+	route(s, batched(creating[postList](s, op(http.MethodPost, "/v1/posts/batch", "create-posts", "Publish posts, all or none"))), s.createPosts)
+	route(s, answering[postList](s, op(http.MethodGet, "/v1/posts", "get-posts", "Get those of the given posts that are still visible")), s.getPosts)
 	route(s, batched(op(http.MethodPost, "/v1/scores", "set-scores", "Set scores, all or none")), s.setScores)
-	route(s, op(http.MethodGet, "/v1/users/{user}/posts", "list-user-posts", "List an author's posts, newest first"), s.listPosts)
+	route(s, answering[postPage](s, op(http.MethodGet, "/v1/users/{user}/posts", "list-user-posts", "List an author's posts, newest first")), s.listPosts)
 	s.onePostRoutes()
 }
 
 func batched(o huma.Operation) huma.Operation {
 	o.MaxBodyBytes, o.BodyReadTimeout = maxBatchBytes, batchTimeout
-	return o
-}
-
-// creating documents 201 for something new and 200, with the same body, for a repeat.
-func creating(o huma.Operation) huma.Operation {
-	content := map[string]*huma.MediaType{}
-	o.DefaultStatus = http.StatusCreated
-	o.Responses = map[string]*huma.Response{
-		"201": {Description: "Created", Content: content},
-		"200": {Description: "Stored by an earlier request", Content: content},
-	}
-	o.Errors = []int{http.StatusConflict, http.StatusGone, http.StatusRequestEntityTooLarge, http.StatusServiceUnavailable}
 	return o
 }
 
@@ -76,40 +65,42 @@ func (p *newPost) draft() (store.Draft, error) {
 	return d, cmp.Or(errs[:]...)
 }
 
-type created[T any] struct {
-	Status int
-	Body   T
-}
-
 func (s *server) createPost(ctx context.Context, in *struct {
-	Key  string `header:"Idempotency-Key" doc:"Used as the external_id when the body has none"`
+	Key  string `header:"Idempotency-Key" doc:"Another way to give the external_id, quoted or bare"`
 	Body newPost
 },
-) (*created[item], error) {
-	if in.Body.ExternalID == nil && in.Key != "" {
-		in.Body.ExternalID = &in.Key
+) (*huma.StreamResponse, error) {
+	underWay, err := s.limits.posts.Take(ctx, share.Holder{Kind: share.User, Name: in.Body.Author}, 1)
+	if err != nil {
+		return nil, err
+	}
+	defer underWay.Release()
+	if in.Key != "" {
+		if err := s.applyKey(ctx, in.Key, &in.Body); err != nil {
+			return nil, err
+		}
 	}
 	status, items, err := s.publish(ctx, in.Body)
 	if err != nil {
 		return nil, err
 	}
-	return &created[item]{status, items[0]}, nil
+	return confirm(status, onePost(items[0])), nil
 }
 
 type postList struct {
-	Items []item `json:"items" nullable:"false"`
+	Items []post `json:"items" nullable:"false"`
 }
 
 type newPosts struct {
 	Posts batchOf[newPost] `json:"posts" maxItems:"1000" nullable:"false"`
 }
 
-func (s *server) createPosts(ctx context.Context, in *struct{ Body newPosts }) (*created[postList], error) {
+func (s *server) createPosts(ctx context.Context, in *struct{ Body newPosts }) (*huma.StreamResponse, error) {
 	if len(in.Body.Posts) == 0 {
 		return nil, emptyBatch("posts")
 	}
 	status, items, err := s.publish(ctx, in.Body.Posts...)
-	return &created[postList]{status, postList{items}}, inBatch("posts", err)
+	return confirm(status, listOf(items, "")), inBatch("posts", err)
 }
 
 func emptyBatch(list string) error {
@@ -117,10 +108,14 @@ func emptyBatch(list string) error {
 }
 
 // publish stores posts and returns them, with 201 if any was new.
-func (s *server) publish(ctx context.Context, posts ...newPost) (status int, items []item, err error) {
+func (s *server) publish(ctx context.Context, posts ...newPost) (status int, items []store.Item, err error) {
 	drafts := make([]store.Draft, len(posts))
 	for i := range posts {
-		if drafts[i], err = posts[i].draft(); err != nil {
+		drafts[i], err = posts[i].draft()
+		if err == nil {
+			err = cmp.Or(s.Graph.CheckCreatable(ctx, "author", drafts[i].Author), s.Graph.CheckCreatable(ctx, "actor", drafts[i].Actor))
+		}
+		if err != nil {
 			return 0, nil, fault.At(i, err)
 		}
 	}
@@ -134,7 +129,7 @@ func (s *server) publish(ctx context.Context, posts ...newPost) (status int, ite
 			s.logFor(ctx).Debug("published", zap.Stringer("post_id", receipt.ID))
 		}
 	}
-	return status, itemsOf(stored), err
+	return status, stored, err
 }
 
 // ViewerQuery names whose mutes and blocks apply.
@@ -142,35 +137,51 @@ type ViewerQuery struct {
 	Viewer string `query:"viewer" doc:"Leave out what this user has muted or blocked"`
 }
 
-func (v ViewerQuery) check() error {
-	if v.Viewer == "" {
-		return nil
-	}
-	return ids.CheckName("viewer", v.Viewer)
-}
+// idsAtOnce is how many of the posts asked for by id are loaded before their size is known: a page of them.
+const idsAtOnce = 200
 
 func (s *server) getPosts(ctx context.Context, in *struct {
 	IDs []string `query:"ids,explode" required:"true" nullable:"false" doc:"Up to 1,000 post ids, comma-separated or repeated"`
 	ViewerQuery
 },
-) (*reply[postList], error) {
-	err := in.check()
-	if in.IDs = strings.Split(strings.Join(in.IDs, ","), ","); len(in.IDs) > maxBatch {
-		err = emptyBatch("ids")
+) (_ *huma.StreamResponse, err error) {
+	texts := strings.Split(strings.Join(in.IDs, ","), ",")
+	if len(texts) > maxBatch {
+		return nil, emptyBatch("ids")
 	}
-	wanted := make([]ids.Post, len(in.IDs))
-	for i := 0; i < len(wanted) && err == nil; i++ {
-		wanted[i], err = ids.ParsePost("ids", in.IDs[i])
+	wanted := make([]ids.Post, len(texts))
+	for i, text := range texts {
+		if wanted[i], err = ids.ParsePost("ids", text); err != nil {
+			return nil, err
+		}
 	}
+	var found []store.Item
+	for len(wanted) > 0 && listOf(found, "").size() <= 1<<20 {
+		n := min(len(wanted), idsAtOnce)
+		items, err := s.Feed.Posts(ctx, in.Viewer, wanted[:n]...)
+		if err != nil {
+			return nil, err
+		}
+		found, wanted = append(found, items...), wanted[n:]
+	}
+	if len(wanted) == 0 {
+		return s.show(ctx, listOf(found, ""))
+	}
+	// The posts are large, so room is made for the rest before they are loaded.
+	hold, err := s.limits.answerBytes.Take(ctx, share.HolderOf(ctx), int64(len(texts)*store.MaxContentBytes))
 	if err != nil {
 		return nil, err
 	}
-	items, err := s.Feed.Posts(ctx, in.Viewer, wanted...)
-	return &reply[postList]{postList{itemsOf(items)}}, err
+	rest, err := s.Feed.Posts(ctx, in.Viewer, wanted...)
+	if err != nil {
+		hold.Release()
+		return nil, err
+	}
+	return sendHeld(hold, listOf(append(found, rest...), "")), nil
 }
 
 type postPage struct {
-	Items      []item  `json:"items" nullable:"false"`
+	Items      []post  `json:"items" nullable:"false"`
 	NextCursor *string `json:"next_cursor" doc:"Null when nothing older is left"`
 }
 
@@ -178,12 +189,12 @@ func (s *server) listPosts(ctx context.Context, in *struct {
 	PageQuery
 	ViewerQuery
 },
-) (*reply[postPage], error) {
-	if err := in.check(); err != nil {
+) (*huma.StreamResponse, error) {
+	page, err := s.Feed.ByAuthor(ctx, in.User, in.Viewer, in.Cursor, in.Limit)
+	if err != nil {
 		return nil, err
 	}
-	page, err := s.Feed.ByAuthor(ctx, in.User, in.Viewer, in.Cursor, in.Limit)
-	return &reply[postPage]{postPage{itemsOf(page.Items), orNull(page.Next)}}, err
+	return s.show(ctx, listOf(page.Items, cursorField("next_cursor", page.Next)))
 }
 
 type score struct {

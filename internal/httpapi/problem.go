@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/danielgtaylor/huma/v2"
+	"github.com/danielgtaylor/huma/v2/adapters/humago"
 	"github.com/go-json-experiment/json"
 	"go.uber.org/zap"
 
@@ -16,16 +17,21 @@ import (
 )
 
 var statuses = map[fault.Kind]int{
-	fault.Invalid:  http.StatusUnprocessableEntity,
-	fault.NotFound: http.StatusNotFound,
-	fault.Conflict: http.StatusConflict,
-	fault.Gone:     http.StatusGone,
-	fault.TooLarge: http.StatusRequestEntityTooLarge,
-	fault.Busy:     http.StatusServiceUnavailable,
+	fault.Invalid:      http.StatusUnprocessableEntity,
+	fault.NotFound:     http.StatusNotFound,
+	fault.Conflict:     http.StatusConflict,
+	fault.Gone:         http.StatusGone,
+	fault.TooLarge:     http.StatusRequestEntityTooLarge,
+	fault.Busy:         http.StatusServiceUnavailable,
+	fault.TooMany:      http.StatusTooManyRequests,
+	fault.Unauthorized: http.StatusUnauthorized,
 }
 
 // problem shows a refusal as it is. Any other cause is logged, and kept from the caller.
-func (s *server) problem(ctx context.Context, err error) error {
+func (s *server) problem(ctx context.Context, err error) huma.StatusError {
+	if problem, ok := errors.AsType[huma.StatusError](err); ok {
+		return problem
+	}
 	if refusal, ok := errors.AsType[*fault.Error](err); ok {
 		if refusal.Field == "" {
 			return huma.NewError(statuses[refusal.Kind], refusal.Error())
@@ -69,20 +75,36 @@ func explainValidation(ctx huma.Context, _ string, body any) (any, error) {
 		cause.Value = nil
 		causes = append(causes, cause.Location+": "+cause.Message)
 	}
-	switch {
-	case problem.Detail == "validation failed":
+	if problem.Detail == "validation failed" {
 		problem.Detail = strings.Join(causes, "; ")
-	case problem.Status == http.StatusServiceUnavailable:
-		ctx.SetHeader("Retry-After", "1")
 	}
+	_, w := humago.Unwrap(ctx)
+	advise(w.Header(), problem.Status)
 	return problem, nil
 }
 
-func writeProblem(w http.ResponseWriter, status int, detail string) {
-	if status == http.StatusServiceUnavailable {
-		w.Header().Set("Retry-After", "1")
+// advise adds the header that tells a client what to do about a status.
+func advise(header http.Header, status int) {
+	switch status {
+	case http.StatusTooManyRequests, http.StatusServiceUnavailable:
+		header.Set("Retry-After", "1")
+	case http.StatusUnauthorized:
+		header.Set("WWW-Authenticate", "Bearer")
 	}
+}
+
+// refuse answers with err where no handler can return it.
+func (s *server) refuse(ctx context.Context, w http.ResponseWriter, err error) {
+	sendProblem(w, s.problem(ctx, err))
+}
+
+func writeProblem(w http.ResponseWriter, status int, detail string) {
+	sendProblem(w, huma.NewError(status, detail))
+}
+
+func sendProblem(w http.ResponseWriter, problem huma.StatusError) {
+	advise(w.Header(), problem.GetStatus())
 	w.Header().Set("Content-Type", "application/problem+json")
-	w.WriteHeader(status)
-	_ = json.MarshalWrite(w, huma.NewError(status, detail)) // fails only if the client has gone
+	w.WriteHeader(problem.GetStatus())
+	_ = json.MarshalWrite(w, problem) // fails only if the client has gone
 }

@@ -3,13 +3,16 @@ package httpapi
 import (
 	"context"
 	"fmt"
+	"io"
+	"math/rand/v2"
 	"net/http"
+	"strings"
 	"time"
 
 	"github.com/danielgtaylor/huma/v2"
-	"github.com/danielgtaylor/huma/v2/adapters/humago"
 
 	"github.com/fanline/fanline/internal/feed"
+	"github.com/fanline/fanline/internal/share"
 )
 
 // keepAlive is how often a quiet stream is written to, so that proxies leave it open.
@@ -32,20 +35,54 @@ func (s *server) stream(ctx context.Context, in *struct {
 	if in.LastEventID != "" {
 		field, since = "Last-Event-ID", in.LastEventID
 	}
-	opening, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
-	stream, err := s.Feed.Stream(opening, in.User, field, since)
 	return &huma.StreamResponse{Body: func(hc huma.Context) {
+		r, x := exchangeOf(hc)
+		stream, err := s.openStream(ctx, in.User, field, since)
+		if err != nil {
+			s.refuseStream(ctx, x, r, err)
+			return
+		}
 		defer stream.Close()
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
 		defer context.AfterFunc(s.closing, cancel)()
-		_, w := humago.Unwrap(hc)
-		w.Header().Set("Content-Type", "text/event-stream")
-		w.Header().Set("Cache-Control", "no-store")
-		w.Header().Set("X-Accel-Buffering", "no")
-		relay(ctx, stream, patientWriter{w})
-	}}, err
+		setStreamHeaders(x.Header())
+		relay(ctx, stream, patientWriter{x})
+	}}, nil
+}
+
+func (s *server) openStream(ctx context.Context, reader, field, since string) (*feed.Stream, error) {
+	turn, err := s.limits.turns.Take(ctx, share.HolderOf(ctx), 1)
+	if err != nil {
+		return nil, err
+	}
+	defer turn.Release()
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	return s.Feed.Stream(ctx, reader, field, since)
+}
+
+func setStreamHeaders(header http.Header) {
+	header.Set("Content-Type", "text/event-stream")
+	header.Set("Cache-Control", "no-store")
+	header.Set("X-Accel-Buffering", "no")
+}
+
+// refuseStream is refuse for a stream that could not be opened. EventSource gives up for good at any
+// status but 200, so where trying again would help, it gets a stream that only says when to.
+func (s *server) refuseStream(ctx context.Context, x *exchange, r *http.Request, err error) {
+	problem := s.problem(ctx, err)
+	status := problem.GetStatus()
+	passing := status == http.StatusServiceUnavailable || status == http.StatusTooManyRequests
+	reconnects := strings.Contains(r.Header.Get("Accept"), "text/event-stream") || r.Header.Get("Last-Event-ID") != ""
+	if !passing || !reconnects {
+		sendProblem(x, problem)
+		return
+	}
+	setStreamHeaders(x.Header())
+	// The jitter spreads the return of all those whom an outage has cut off.
+	fmt.Fprintf(x, ": %s\nretry: %d\n\n", problem.Error(), 1000+rand.N(2000))
+	x.status = status // for the metrics and the log
 }
 
 // relay ends at the first failure of either side. The client reconnects with its last id.
@@ -56,11 +93,7 @@ func relay(ctx context.Context, stream *feed.Stream, w patientWriter) {
 			return
 		}
 		for _, event := range events {
-			name, data := "reset", []byte("{}")
-			if !event.Reset {
-				name, data = "post", event.Item.AppendJSON(nil)
-			}
-			if _, err := fmt.Fprintf(w, "event: %s\nid: %s\ndata: %s\n\n", name, event.Sync, data); err != nil {
+			if writeEvent(w, event) != nil {
 				return
 			}
 		}
@@ -77,12 +110,13 @@ func relay(ctx context.Context, stream *feed.Stream, w patientWriter) {
 	}
 }
 
-// patientWriter lets a response last as long as the client keeps reading it.
-type patientWriter struct{ http.ResponseWriter }
-
-func (w patientWriter) Write(p []byte) (int, error) {
-	if err := http.NewResponseController(w.ResponseWriter).SetWriteDeadline(time.Now().Add(writeTimeout)); err != nil {
-		return 0, err
+func writeEvent(w io.Writer, event feed.Event) error {
+	if event.Reset {
+		_, err := fmt.Fprintf(w, "event: reset\nid: %s\ndata: {}\n\n", event.Sync)
+		return err
 	}
-	return w.ResponseWriter.Write(p)
+	fmt.Fprintf(w, "event: post\nid: %s\ndata: ", event.Sync) // a failure fails the later writes too
+	_ = event.Item.WriteJSON(w)
+	_, err := io.WriteString(w, "\n\n")
+	return err
 }

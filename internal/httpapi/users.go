@@ -12,11 +12,12 @@ import (
 
 	"github.com/fanline/fanline/internal/graph"
 	"github.com/fanline/fanline/internal/ids"
+	"github.com/fanline/fanline/internal/share"
 )
 
 func (s *server) userRoutes() {
 	route(s, op(http.MethodGet, "/v1/users/{user}", "get-user", "Get a user's counts, tier and activity"), s.getUser)
-	route(s, describe[userExport](s, op(http.MethodGet, exportPath, "export-user", "Get all that is stored about a user"), "application/json"), s.exportUser)
+	route(s, answering[userExport](s, op(http.MethodGet, exportPath, "export-user", "Get all that is stored about a user")), s.exportUser)
 	erase := op(http.MethodDelete, "/v1/users/{user}", "erase-user", "Hide a user at once, and purge their data")
 	erase.Responses = map[string]*huma.Response{"202": {Description: "Hidden; the purge goes on"}}
 	route(s, erase, s.eraseUser)
@@ -45,7 +46,7 @@ type userExport struct {
 	Followers []string   `json:"followers" nullable:"false"`
 	Mutes     []string   `json:"mutes" nullable:"false"`
 	Blocks    []string   `json:"blocks" nullable:"false"`
-	Posts     []item     `json:"posts" nullable:"false" doc:"As author or actor"`
+	Posts     []post     `json:"posts" nullable:"false" doc:"As author or actor"`
 }
 
 func (s *server) exportUser(ctx context.Context, in *UserPath) (*huma.StreamResponse, error) {
@@ -54,7 +55,12 @@ func (s *server) exportUser(ctx context.Context, in *UserPath) (*huma.StreamResp
 		return nil, err
 	}
 	at, err := s.Graph.Marker(ctx, in.User)
+	if err != nil {
+		return nil, err
+	}
+	hold, err := s.limits.exports.Take(ctx, share.HolderOf(ctx), 1)
 	return &huma.StreamResponse{Body: func(hc huma.Context) {
+		defer hold.Release()
 		_, w := humago.Unwrap(hc)
 		w.Header().Set("Content-Type", "application/json")
 		out := exportWriter{enc: jsontext.NewEncoder(patientWriter{w}, jsontext.PreserveRawStrings(true))}

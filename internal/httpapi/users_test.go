@@ -94,6 +94,7 @@ func TestAnAwkwardIDNeverReachesAnotherRoute(t *testing.T) {
 	p := rig.New(t).Start(rig.API)
 	post := p.Post("bo", "still here")
 	awkward := list(".", "..", "/")
+	storeUsers(t, p, ".", "..")
 	p.Follow("bo", awkward...)
 	equal(t, members(p, "/v1/users/bo/following"), awkward)
 	for _, name := range awkward {

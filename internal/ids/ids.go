@@ -57,6 +57,14 @@ func CheckName(field, name string) error {
 	return nil
 }
 
+// CheckNewUser reports whether a well-formed user id, given in field, may go to a new user.
+func CheckNewUser(field, name string) error {
+	if name == "." || name == ".." {
+		return fault.New(fault.Invalid, field, "must not be %q, which browsers and proxies turn into another path", name)
+	}
+	return nil
+}
+
 // Has reports whether the ascending set holds user.
 func Has(set []User, user User) bool {
 	if len(set) == 0 {

@@ -18,6 +18,10 @@ import (
 // drainTimeout is how long requests under way may take to finish on shutdown.
 const drainTimeout = 20 * time.Second
 
+// idleTimeout outlasts the 600 s for which Google's load balancer keeps an idle connection. Were
+// the server to close first, a request could be sent on a closing connection and get a 502.
+const idleTimeout = 620 * time.Second
+
 // Roles is what one process does. Nil listeners are not served.
 type Roles struct {
 	API, Admin        net.Listener
@@ -67,8 +71,9 @@ func (s *System) serve(ctx context.Context, listener net.Listener, handler http.
 	server := &http.Server{
 		Handler:           handler,
 		ReadHeaderTimeout: 10 * time.Second,
+		ReadTimeout:       30 * time.Second, // also ends the wait for a body that no handler reads
 		WriteTimeout:      time.Minute,
-		IdleTimeout:       2 * time.Minute,
+		IdleTimeout:       idleTimeout,
 		MaxHeaderBytes:    64 << 10,
 		ConnContext:       httpapi.ConnContext,
 		ErrorLog:          zap.NewStdLog(s.Log),

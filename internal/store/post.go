@@ -34,22 +34,6 @@ type Post struct {
 	gone                       bool
 }
 
-// Item is a live post and, if it is a repost, its live original.
-type Item struct {
-	*Post
-	Original *Post
-}
-
-// AppendJSON appends the item as clients see it.
-func (it Item) AppendJSON(dst []byte) []byte {
-	dst = append(dst, it.JSON...)
-	if it.Original != nil {
-		dst = append(append(dst[:len(dst)-1], `,"original":`...), it.Original.JSON...)
-		dst = append(dst, '}')
-	}
-	return dst
-}
-
 // Item renders a draft that was just stored, without reading it back. It lacks what only Postgres
 // knows: a repost's original, and the numbers of the actor and of the author replied to.
 func (d *Draft) Item(r Receipt) (Item, error) {
