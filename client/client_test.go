@@ -92,7 +92,9 @@ func TestEveryRouteHasAMethod(t *testing.T) {
 
 func TestAnyIDReachesItsOwnUser(t *testing.T) {
 	t.Parallel()
-	c, ctx := client.New(rig.New(t).Start(rig.API).URL, rig.Key), t.Context()
+	p := rig.New(t).Start(rig.API)
+	c, ctx := client.New(p.URL, rig.Key), t.Context()
+	must(p.DB.Exec(ctx, "INSERT INTO users (name) VALUES ('.'), ('..')")) // which no new user may have
 	for _, id := range []string{".", "..", "...", "/", "team/42", "../status", "a/../b", "%2E", "a b?#+&", "zoë@example.org"} {
 		check(c.Add(ctx, id, client.Following, id))
 		post := must(c.Publish(ctx, client.Draft{Author: id, Body: "x", ExternalID: id}))
