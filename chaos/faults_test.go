@@ -39,6 +39,7 @@ func faultsOf(clustered bool) []fault {
 		{"Postgres restart", stopPostgres(false), false},
 		{"Postgres pause", pausePostgres, true},
 	}
+	faults = append(faults, postgresFaults...)
 	for _, name := range oneOfEach {
 		faults = append(faults,
 			fault{"kill -9 " + name, end(name, (*process).kill), true},

@@ -3,6 +3,7 @@
 package chaos
 
 import (
+	"bytes"
 	"net"
 	"strings"
 	"sync"
@@ -22,6 +23,10 @@ type link struct {
 	conns  sync.Map     // each client's connection, to whether its bytes are being dropped
 
 	rewrite atomic.Pointer[strings.Replacer] // of everything passed on
+	// trap, while set, is text to watch for in what clients send to Postgres. The first pipeline
+	// that holds it arrives without its closing Sync, and its session hears nothing more.
+	trap    atomic.Pointer[string]
+	stalled sync.Map // the server's end of each such session
 }
 
 func newLink(t *testing.T) *link {
@@ -41,8 +46,10 @@ func (l *link) lead(to string) { l.target.Store(&to) }
 
 // cut closes every open connection.
 func (l *link) cut() {
-	for conn := range l.conns.Range {
-		_ = conn.(net.Conn).Close()
+	for _, conns := range []*sync.Map{&l.conns, &l.stalled} {
+		for conn := range conns.Range {
+			_ = conn.(net.Conn).Close()
+		}
 	}
 }
 
@@ -69,10 +76,10 @@ func (l *link) serve(client net.Conn) {
 }
 
 func (l *link) pass(to, from net.Conn, dropped *atomic.Bool) {
-	defer to.Close()
 	for buf := make([]byte, 64<<10); ; {
 		n, err := from.Read(buf)
 		if err != nil {
+			_ = to.Close()
 			return
 		}
 		time.Sleep(time.Duration(l.delay.Load()))
@@ -80,8 +87,20 @@ func (l *link) pass(to, from net.Conn, dropped *atomic.Bool) {
 		if rewrite := l.rewrite.Load(); rewrite != nil {
 			data = []byte(rewrite.Replace(string(data)))
 		}
+		if unsynced, trapped := l.spring(buf[:n]); trapped {
+			l.stalled.Store(to, true)
+			_, _ = to.Write(unsynced)
+			return
+		}
 		if !dropped.Load() {
 			_, _ = to.Write(data) // if it is broken, the opposite pass ends them both
 		}
 	}
+}
+
+// spring reports whether the bytes set off the trap, and returns them without their Sync.
+func (l *link) spring(sent []byte) ([]byte, bool) {
+	trap := l.trap.Load()
+	unsynced, ends := bytes.CutSuffix(sent, []byte("S\x00\x00\x00\x04"))
+	return unsynced, trap != nil && ends && bytes.Contains(sent, []byte(*trap)) && l.trap.CompareAndSwap(trap, nil)
 }

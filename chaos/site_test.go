@@ -8,7 +8,6 @@ import (
 	"testing"
 
 	"github.com/fanline/fanline/internal/localdb"
-	"github.com/fanline/fanline/internal/rig"
 )
 
 // site is servers that are the test's to break, with a fleet and a load on them.
@@ -26,9 +25,7 @@ type site struct {
 // startSite runs either the smallest set-up, with one Redis for everything, or the largest: a
 // Cluster with replicas, and another Redis for the queues.
 func startSite(t *testing.T, clustered bool, seed uint64, more ...string) *site {
-	postgres, err := localdb.StartPostgres(t.Context(), t.TempDir(), "-c", "fsync=off", "-c", "max_connections=300")
-	rig.Must(t, err)
-	t.Cleanup(postgres.Kill)
+	postgres := startPostgres(t, 100)
 	s := &site{random: rand.New(rand.NewPCG(seed, seed)), postgres: postgres, postgresLink: newLink(t), queue: startNode(t, newLink(t))}
 	s.postgresLink.lead(postgres.Addr())
 	s.spare = startNode(t, nil)

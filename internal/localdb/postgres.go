@@ -29,6 +29,8 @@ type Postgres struct {
 	bin   string
 	args  []string
 	owner *syscall.Credential // whom it runs as; nil unless we are root
+	// primary is the host:port that a standby copies and follows, and "" for any other server.
+	primary string
 }
 
 // StartPostgres starts a server on the data in dir, creating it (UTF8, C
@@ -52,6 +54,20 @@ func StartPostgres(ctx context.Context, dir string, args ...string) (*Postgres, 
 	}
 	return p, nil
 }
+
+// StartStandby copies the server into dir, and starts a hot standby there that follows it.
+// via is the address by which the standby reaches it.
+func (p *Postgres) StartStandby(ctx context.Context, dir, via string) (*Postgres, error) {
+	standby := &Postgres{bin: p.bin, args: p.args, owner: p.owner, primary: via}
+	standby.server = server{engine: standby, name: p.name, dir: dir, crashSignal: p.crashSignal, password: p.password}
+	if err := standby.start(ctx); err != nil {
+		return nil, err
+	}
+	return standby, nil
+}
+
+// Promote makes a standby a primary.
+func (p *Postgres) Promote(ctx context.Context) error { return p.exec(ctx, "SELECT pg_promote()") }
 
 // URL returns the superuser's URL for the default database.
 func (p *Postgres) URL() string { return p.databaseURL("postgres") }
@@ -119,17 +135,26 @@ func (p *Postgres) initialize() error {
 	if err != nil {
 		return err
 	}
-	cmd, dir, err := p.tool("initdb", staging)
+	program := "initdb"
+	if p.primary != "" {
+		program = "pg_basebackup"
+	}
+	cmd, dir, err := p.tool(program, staging)
 	if err != nil {
 		return err
 	}
-	cmd.Args = append(cmd.Args, "-D", dir+"/data", "--pwfile", dir+"/password", "--username", superuser,
-		"--auth", "scram-sha-256", "--encoding", "UTF8", "--locale", "C")
+	cmd.Args = append(cmd.Args, "-D", dir+"/data", "--username", superuser)
+	if p.primary != "" {
+		cmd.Args = append(cmd.Args, "--dbname", "postgres://"+p.primary+"?sslmode=disable", "--write-recovery-conf", "--checkpoint", "fast")
+		cmd.Env = append(cmd.Env, "PGPASSWORD="+p.password)
+	} else {
+		cmd.Args = append(cmd.Args, "--pwfile", dir+"/password", "--auth", "scram-sha-256", "--encoding", "UTF8", "--locale", "C")
+	}
 	if slices.Contains(p.args, "fsync=off") {
 		cmd.Args = append(cmd.Args, "--no-sync")
 	}
 	if output, err := cmd.CombinedOutput(); err != nil {
-		return fmt.Errorf("initdb: %w:\n%s", err, output)
+		return fmt.Errorf("%s: %w:\n%s", program, err, output)
 	}
 	if err := os.Rename(filepath.Join(staging, "data"), p.path("-data")); err != nil {
 		return err

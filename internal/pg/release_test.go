@@ -104,3 +104,21 @@ func recordSample(t *testing.T, name string) {
 	p.Drain()
 	rig.Must(t, os.WriteFile(name+".txt", []byte(answers(p)), 0o644))
 }
+
+func TestStoredChainsOfSelfRepliesGetTheirRule(t *testing.T) {
+	t.Parallel()
+	dump, err := os.ReadFile("testdata/schema-4.sql")
+	rig.Must(t, err)
+	p := rig.New(t, func(c *config.Config) {
+		asApp(t, c.PostgresURL, string(dump)+`
+			SET search_path = public;
+			INSERT INTO users (id, name) OVERRIDING SYSTEM VALUE VALUES (101, 'writer'), (102, 'asker');
+			INSERT INTO posts (id, author, reply_to, reply_author, body, created_at) VALUES
+				(1, 102, NULL, NULL, 'question', now()), (2, 101, 1, 102, 'answer 1', now()), (3, 101, 2, 101, 'answer 2', now()),
+				(4, 101, 3, 101, 'answer 3', now()), (5, 101, NULL, NULL, 'thread 1', now()), (6, 101, 5, 101, 'thread 2', now())`)
+	}).Start(rig.API)
+	p.Follow("fan", "writer")
+	if diff := cmp.Diff([]string{"thread 2", "thread 1"}, p.Home("fan")); diff != "" {
+		t.Errorf("(-want +got)\n%s", diff)
+	}
+}
