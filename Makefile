@@ -15,7 +15,7 @@ CHECKED   = GOFLAGS='$(shell go env GOFLAGS) -race -gcflags=all=-dwarf=false -ld
 # Debian keeps pgbouncer off an ordinary user's PATH.
 export PATH := $(PATH):/usr/sbin
 
-.PHONY: build test lint demo bench corners chaos dist servers check-deploy
+.PHONY: build test lint demo bench corners bystander chaos dist servers check-deploy
 
 # Four static binaries in bin/.
 build:
@@ -43,6 +43,10 @@ bench: servers
 
 corners: servers build
 	go run ./bench/corners $(ARGS)
+
+# About five minutes. ARGS='-abuses batches,strong-reads' runs only those.
+bystander: servers build
+	go run ./bench/bystander $(ARGS)
 
 # About ten minutes. ARGS='-seed 7' deals other faults; see docs/failures.md.
 chaos: servers

@@ -10,6 +10,8 @@ import (
 	"os"
 	"os/signal"
 	"time"
+
+	"github.com/fanline/fanline/bench/internal/site"
 )
 
 func main() {
@@ -23,7 +25,7 @@ func main() {
 	var names []string
 	figures := map[string][]string{}
 	for _, size := range []int{*small, *large} {
-		w := &world{ctx: ctx, bin: *bin, size: size}
+		w := &world{ctx: ctx, size: size}
 		w.record = func(name string, figure fmt.Stringer) {
 			if figures[name] == nil {
 				names = append(names, name)
@@ -31,7 +33,7 @@ func main() {
 			figures[name] = append(figures[name], figure.String())
 			log.Printf("%s: %s", name, figure)
 		}
-		w.run()
+		site.Run(ctx, *bin, []string{"-c", "shared_buffers=512MB", "-c", "max_wal_size=8GB"}, w.run)
 	}
 	fmt.Printf("| | n = %d | n = %d |\n|---|--:|--:|\n", *small, *large)
 	for _, name := range names {
@@ -52,15 +54,3 @@ func (r rounded) String() string {
 type text string
 
 func (t text) String() string { return string(t) }
-
-// must panics, so that the deferred calls stop every server.
-func must(err error) {
-	if err != nil {
-		panic(err)
-	}
-}
-
-func get[T any](v T, err error) T {
-	must(err)
-	return v
-}

@@ -3,15 +3,15 @@ package main
 import (
 	"bufio"
 	"fmt"
-	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"sync/atomic"
 	"time"
 
+	"github.com/fanline/fanline/bench/internal/must"
+	"github.com/fanline/fanline/bench/internal/proc"
 	"github.com/fanline/fanline/internal/graph"
 	"github.com/fanline/fanline/internal/ids"
 	"github.com/fanline/fanline/internal/pg"
@@ -20,49 +20,49 @@ import (
 const repeats = 15
 
 func (w *world) route(label, request, body string) {
-	w.time(label, repeats, func(int) { w.call(request, body) })
+	w.time(label, repeats, func(int) { w.Call(request, body) })
 }
 
 func (w *world) routes() {
 	var posts []string
-	w.time("Post, n followers", repeats, func(int) { posts = append(posts, w.post("star")) })
-	w.time("Post, 2 followers", repeats, func(int) { w.post("1") })
+	w.time("Post, n followers", repeats, func(int) { posts = append(posts, w.Post("star")) })
+	w.time("Post, 2 followers", repeats, func(int) { w.Post("1") })
 	w.route("Batch of 1,000 posts", "POST /v1/posts/batch", `{"posts":[`+strings.Repeat(`{"author":"bulk","body":"x"},`, 999)+`{"author":"bulk","body":"x"}]}`)
 	w.route("Get posts", "GET /v1/posts?ids="+strings.Join(posts, ","), "")
 	w.route("Edit", "PATCH /v1/posts/"+posts[0], `{"body":"edited"}`)
 	w.route("Score", "POST /v1/scores", `{"scores":[{"id":"`+posts[0]+`","score":3}]}`)
-	w.time("Delete", repeats, func(i int) { w.call("DELETE /v1/posts/"+posts[i], "") })
+	w.time("Delete", repeats, func(i int) { w.Call("DELETE /v1/posts/"+posts[i], "") })
 	for _, change := range [][3]string{{"Follow, n followers", "PUT", "following"}, {"Unfollow", "DELETE", "following"}, {"Mute", "PUT", "mutes"}, {"Block", "PUT", "blocks"}} {
-		w.time(change[0], repeats, func(i int) { w.call(fmt.Sprintf("%s /v1/users/new%d/%s/star", change[1], i, change[2]), "") })
+		w.time(change[0], repeats, func(i int) { w.Call(fmt.Sprintf("%s /v1/users/new%d/%s/star", change[1], i, change[2]), "") })
 	}
 	w.route("User", "GET /v1/users/star", "")
 	w.route("Page of followers", "GET /v1/users/star/followers", "")
 	w.route("Page of an author's posts", "GET /v1/users/bulk/posts", "")
-	w.drain()
+	w.Drain()
 	w.route("Status", "GET /v1/status", "")
 
 	for _, reader := range [][2]string{{"usual", ", 200 followees"}, {"wide", ", n/50 followees"}} {
 		home, who := "/v1/users/"+reader[0]+"/home", reader[1]
-		w.time("First read after a lapse"+who, 1, func(int) { w.call("GET "+home, "") })
-		w.await(func() bool { return w.call("GET /v1/users/"+reader[0], "").Active })
-		number := get(w.sys.Graph.User(w.ctx, reader[0])).Number
+		w.time("First read after a lapse"+who, 1, func(int) { w.Call("GET "+home, "") })
+		w.Await(func() bool { return w.Call("GET /v1/users/"+reader[0], "").Active })
+		number := must.Get(w.sys.Graph.User(w.ctx, reader[0])).Number
 		w.time("Cold read"+who, repeats, func(int) {
-			must(w.sys.Timelines.Drop(w.ctx, number))
-			w.call("GET "+home, "")
+			must.Do(w.sys.Timelines.Drop(w.ctx, number))
+			w.Call("GET "+home, "")
 		})
 		w.route("Warm read"+who, "GET "+home, "")
 		w.route("Strong read"+who, "GET "+home+"?consistency=strong", "")
 		w.route("Ranked read"+who, "GET "+home+"?order=top", "")
-		page := w.call("GET "+home, "")
+		page := w.Call("GET "+home, "")
 		for range 17 {
-			page = w.call("GET "+home+"?cursor="+page.Next, "")
+			page = w.Call("GET "+home+"?cursor="+page.Next, "")
 		}
 		w.route("Read past the cap"+who, "GET "+home+"?cursor="+page.Next, "")
-		w.post("1")
+		w.Post("1")
 		w.route("Updates"+who, "GET "+home+"/updates?since="+page.Sync, "")
 		w.route("Unread"+who, "GET "+home+"/unread?since="+page.Sync, "")
 	}
-	w.time("Export of a user with n followers", 1, func(int) { w.call("GET /v1/users/star/export", "") })
+	w.time("Export of a user with n followers", 1, func(int) { w.Call("GET /v1/users/star/export", "") })
 }
 
 // rateLimit has three workers deliver five seconds' worth of one author's posts.
@@ -72,21 +72,21 @@ func (w *world) rateLimit() {
 	for i := range edges {
 		edges[i] = graph.Edge{From: strconv.Itoa(i), To: "loud"}
 	}
-	must(w.sys.Graph.Add(w.ctx, graph.Follows, edges...))
-	must(w.sys.Graph.Touch(w.ctx, get(pg.Column[ids.User](w.ctx, w.sys.DB,
+	must.Do(w.sys.Graph.Add(w.ctx, graph.Follows, edges...))
+	must.Do(w.sys.Graph.Touch(w.ctx, must.Get(pg.Column[ids.User](w.ctx, w.sys.DB,
 		"SELECT follower FROM follows WHERE author = (SELECT id FROM users WHERE name = 'loud')"))...))
 	posts, start := 5*w.sys.Config.AuthorRate/followers, time.Now()
 	for range posts {
-		w.post("loud")
+		w.Post("loud")
 	}
-	w.drain()
+	w.Drain()
 	w.record(fmt.Sprintf("Deliveries a second under a limit of %d", w.sys.Config.AuthorRate),
 		text(fmt.Sprintf("%.0f", float64(posts*followers)/time.Since(start).Seconds())))
 }
 
 func (w *world) duties() {
 	for _, duty := range w.sys.Scheduler().Duties() {
-		w.time("Scheduler pass: "+duty.Name, 5, func(int) { get(duty.Run(w.ctx)) })
+		w.time("Scheduler pass: "+duty.Name, 5, func(int) { must.Get(duty.Run(w.ctx)) })
 	}
 }
 
@@ -99,10 +99,10 @@ func (w *world) streams() {
 	)
 	for user := range streams {
 		if user < some {
-			w.call(fmt.Sprintf("PUT /v1/users/%d/following/popular", user), "")
+			w.Call(fmt.Sprintf("PUT /v1/users/%d/following/popular", user), "")
 		}
-		body := w.open(fmt.Sprintf("GET /v1/users/%d/home/stream", user), "")
-		defer func() { must(body.Close()) }()
+		body := w.Open(fmt.Sprintf("GET /v1/users/%d/home/stream", user), "")
+		defer func() { must.Do(body.Close()) }()
 		go func() {
 			for lines := bufio.NewScanner(body); lines.Scan(); {
 				if lines.Text() == "event: post" {
@@ -119,8 +119,8 @@ func (w *world) streams() {
 		for range posts {
 			time.Sleep(330 * time.Millisecond) // so that some meet the check of idle streams
 			sent.Store(time.Now().UnixNano())
-			w.post(author.name)
-			w.await(func() bool { return len(delays) == author.streams })
+			w.Post(author.name)
+			w.Await(func() bool { return len(delays) == author.streams })
 			for range author.streams {
 				all = append(all, <-delays)
 			}
@@ -128,14 +128,13 @@ func (w *world) streams() {
 		slices.Sort(all)
 		w.record(fmt.Sprintf("5,000 streams: p99 of a post that reaches %d", author.streams), rounded(all[len(all)*99/100]))
 	}
-	status := get(os.ReadFile(fmt.Sprintf("/proc/%d/status", w.running[0].Process.Pid)))
-	peak := get(strconv.Atoi(string(regexp.MustCompile(`VmHWM:\s*(\d+)`).FindSubmatch(status)[1])))
-	w.record("5,000 streams: the API's peak memory", text(fmt.Sprint(peak/1000, " MB")))
+	peak := must.Get(proc.PeakMemory(w.API.PID))
+	w.record("5,000 streams: the API's peak memory", text(fmt.Sprint(peak/1_000_000, " MB")))
 }
 
 func (w *world) commands() {
-	post := w.post("1")
-	w.drain()
+	post := w.Post("1")
+	w.Drain()
 	for _, args := range []string{
 		"status", "explain wide " + post, "tier star pull", "throttle star 1000", "rebuild --all --rate 0", "verify --all", "trim",
 		"plan --posts 100 --reads 800",
@@ -143,21 +142,21 @@ func (w *world) commands() {
 		words := strings.Fields(args)
 		w.cli("`"+words[0]+"`", nil, words...)
 	}
-	w.cli("`export`", nil, "export", filepath.Join(w.dir, "export"))
+	w.cli("`export`", nil, "export", filepath.Join(w.Dir, "export"))
 }
 
 // erasure posts and reads throughout the purge, to see that it stalls nothing.
 func (w *world) erasure() {
-	w.start("scheduler")
-	w.time("Erase a user with n followers: hidden", 1, func(int) { w.call("DELETE /v1/users/star", "") })
+	w.Start("scheduler")
+	w.time("Erase a user with n followers: hidden", 1, func(int) { w.Call("DELETE /v1/users/star", "") })
 	var slowest time.Duration
 	w.time("… purged", 1, func(int) {
-		w.await(func() bool {
+		w.Await(func() bool {
 			start := time.Now()
-			w.post("1")
-			w.call("GET /v1/users/usual/home", "")
+			w.Post("1")
+			w.Call("GET /v1/users/usual/home", "")
 			slowest = max(slowest, time.Since(start))
-			return w.call("GET /v1/status", "").Erasures == 0
+			return w.Call("GET /v1/status", "").Erasures == 0
 		})
 	})
 	w.record("… slowest post and read meanwhile", rounded(slowest))
