@@ -51,7 +51,7 @@ services:
       interval: 2s
       retries: 30
 
-  redis: # nothing here needs saving; it holds the queues, so it must not evict
+  redis: # nothing here needs saving; it holds the queues, and an evicted job is late
     image: redis:8
     command: [redis-server, --save, "", --maxmemory, 512mb, --maxmemory-policy, noeviction, --requirepass, "${STORE_PASSWORD}"]
     restart: unless-stopped
