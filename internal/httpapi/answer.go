@@ -92,15 +92,19 @@ func (a answer) send(hc huma.Context, status int) {
 	}
 	buffer, _ := buffers.Get().(*[]byte)
 	defer buffers.Put(buffer)
-	b := append((*buffer)[:0], a.before...)
+	*buffer = a.appendTo((*buffer)[:0])
+	writeAtOnce(hc.Context(), x, *buffer)
+}
+
+func (a answer) appendTo(b []byte) []byte {
+	b = append(b, a.before...)
 	for i, item := range a.items {
 		if i > 0 {
 			b = append(b, ',')
 		}
 		b = item.AppendJSON(b)
 	}
-	*buffer = append(b, a.after...)
-	writeAtOnce(hc.Context(), x, *buffer)
+	return append(b, a.after...)
 }
 
 // writeTo writes the answer through a buffer of bufferBytes.

@@ -70,6 +70,25 @@ func lock(t *testing.T, p *rig.Process, statement string) (unlock func()) {
 	return unlock
 }
 
+// statusesOf yields the calls' statuses in the order that they are answered.
+func statusesOf(calls []rawCall) <-chan int {
+	statuses := make(chan int, len(calls))
+	for _, c := range calls {
+		go func() { statuses <- c.head().status }()
+	}
+	return statuses
+}
+
+// servedOrTooMany checks all but the first of statusesOf, which the test has taken.
+func servedOrTooMany(t *testing.T, statuses <-chan int) {
+	t.Helper()
+	for range cap(statuses) - 1 {
+		if status := <-statuses; status >= 300 && status != 429 {
+			t.Errorf("the one who overdid it got %d", status)
+		}
+	}
+}
+
 func TestDeclaredBodiesReserveNothing(t *testing.T) {
 	t.Parallel()
 	p := rig.New(t, withTokens).Start(rig.API)
@@ -226,19 +245,12 @@ func TestOneUserCannotFillTheGate(t *testing.T) {
 	// With this lock, a read of anyone's edges stays in the gate. An author's list passes it without one.
 	unlock := lock(t, p, "LOCK mutes")
 	reads := beginMany(t, p, 32, "GET /v1/users/hog/home?consistency=strong&touch=false", signed(t, "hog", nil))
-	statuses := make(chan int, len(reads))
-	for _, read := range reads {
-		go func() { statuses <- read.head().status }()
-	}
+	statuses := statusesOf(reads)
 	equal(t, <-statuses, 429)
 	p.Post("stranger", "not cached")
 	equal(t, p.Page("/v1/users/stranger/posts").Bodies(), list("not cached"))
 	unlock()
-	for range len(reads) - 1 {
-		if status := <-statuses; status != 200 && status != 429 {
-			t.Errorf("the hog got %d", status)
-		}
-	}
+	servedOrTooMany(t, statuses)
 }
 
 func TestOneUserCannotTakeEveryRequestOrConnection(t *testing.T) {
@@ -247,17 +259,32 @@ func TestOneUserCannotTakeEveryRequestOrConnection(t *testing.T) {
 	p.Follow("hog", "friend")
 	unlock := lock(t, p, "SELECT FROM users WHERE name = 'hog' FOR NO KEY UPDATE")
 	writes := beginMany(t, p, 600, "PUT /v1/users/hog/mutes/other", rig.Key)
-	statuses := make(chan int, len(writes))
-	for _, write := range writes {
-		go func() { statuses <- write.head().status }()
-	}
+	statuses := statusesOf(writes)
 	equal(t, <-statuses, 429)
 	bystand(t, p)
 	unlock()
-	for range len(writes) - 1 {
-		if status := <-statuses; status != 204 && status != 429 {
-			t.Errorf("the hog got %d", status)
+	servedOrTooMany(t, statuses)
+}
+
+func TestBatchesAndOneAuthorsPostsCannotTakeEveryRequest(t *testing.T) {
+	t.Parallel()
+	for request, body := range map[string]string{
+		"POST /v1/follows": `{"follows":[{"follower":"new","author":"friend"}]}`,
+		"POST /v1/posts":   `{"author":"new","body":"x"}`,
+	} {
+		p := rig.New(t).Start(rig.API)
+		p.Follow("bystander", "friend")
+		p.Post("friend", "news")
+		unlock := lock(t, p, "INSERT INTO users (name) VALUES ('new')") // whoever else creates them waits
+		writes := beginMany(t, p, 600, request, rig.Key, fmt.Sprint("Content-Length: ", len(body)))
+		for _, write := range writes {
+			write.send(body)
 		}
+		statuses := statusesOf(writes)
+		equal(t, <-statuses, 429)
+		equal(t, p.Home("bystander"), list("news"))
+		unlock()
+		servedOrTooMany(t, statuses)
 	}
 }
 

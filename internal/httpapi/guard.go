@@ -98,10 +98,10 @@ func holderOf(e *endpoint, r *http.Request, token *auth.Token, viewer string) sh
 // admit reads the request's body, and waits until the request may be worked on. What it takes of
 // the limits, it leaves in x. It returns the body's size.
 func (s *server) admit(ctx context.Context, e *endpoint, x *exchange, r *http.Request, holder share.Holder) (size int64, err error) {
-	// A route's requests are those of many users, so most limits do not apply to them together.
-	user := holder
-	if holder.Kind == share.Route {
-		user = share.Holder{}
+	// A route's requests are those of many users, so they share no places or turns, except as batches.
+	sharer := holder
+	if holder.Kind == share.Route && !e.isBatch() {
+		sharer = share.Holder{}
 	}
 	places := s.limits.requests
 	if e.isStream() {
@@ -118,7 +118,7 @@ func (s *server) admit(ctx context.Context, e *endpoint, x *exchange, r *http.Re
 	if err != nil {
 		return 0, err
 	}
-	if x.place, err = places.Take(ctx, user, 1); err != nil {
+	if x.place, err = places.Take(ctx, sharer, 1); err != nil {
 		return 0, err
 	}
 	if e.op.RequestBody != nil && holder.Kind == share.Token {
@@ -137,7 +137,7 @@ func (s *server) admit(ctx context.Context, e *endpoint, x *exchange, r *http.Re
 		}
 		x.turn, err = s.limits.batchTurns.Take(ctx, holder, 1)
 	default:
-		x.turn, err = s.limits.turns.Take(ctx, user, 1)
+		x.turn, err = s.limits.turns.Take(ctx, sharer, 1)
 	}
 	return size, err
 }
