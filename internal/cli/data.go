@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"fmt"
 
 	"github.com/jackc/pgx/v5/pgxpool"
@@ -29,6 +30,10 @@ func (a *app) withPostgres(run func(cmd *cobra.Command, db *pgxpool.Pool, args [
 		if err := db.CheckSchema(cmd.Context()); err != nil {
 			return err
 		}
+		// With no service running, nobody else would end the session of a frozen import that this one waits for.
+		tending, stop := context.WithCancel(cmd.Context())
+		defer stop()
+		go db.Tend(tending, a.log)
 		return run(cmd, db.Pool, args)
 	}
 }

@@ -6,15 +6,18 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"strings"
+	"strconv"
 	"time"
 
+	"github.com/dustin/go-humanize/english"
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/schollz/progressbar/v3"
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 	"golang.org/x/term"
 
 	"github.com/fanline/fanline/internal/graph"
+	"github.com/fanline/fanline/internal/tabular"
 	"github.com/fanline/fanline/internal/transfer"
 )
 
@@ -32,22 +35,50 @@ func (a *app) imports() *cobra.Command {
 func (a *app) importEdges(rel graph.Relation) *cobra.Command {
 	var opts transfer.EdgeOptions
 	cmd := a.importer(rel.String(), fmt.Sprintf("Load an edge list, in which the first user of each row %s the second", rel),
-		func(im *transfer.Importer, ctx context.Context, file io.Reader) (transfer.Report, error) {
+		fmt.Sprintf("The fields are follower, the user who %s, and author, the other.", rel),
+		func(ctx context.Context, im *transfer.Importer, file io.Reader) (transfer.Report, error) {
 			return im.Edges(ctx, rel, file, opts)
 		})
-	cmd.Flags().BoolVar(&opts.Reverse, "reverse", false, "swap the two users of each row")
-	cmd.Flags().BoolVar(&opts.Mutual, "mutual", false, "load each row in both directions")
+	edgeFlags(cmd.Flags(), &opts)
 	return cmd
 }
 
 func (a *app) importPosts() *cobra.Command {
-	return a.importer("posts", "Load a history of posts from JSON Lines or CSV", (*transfer.Importer).Posts)
+	var opts transfer.PostOptions
+	cmd := a.importer("posts", "Load a history of posts from JSON Lines or CSV",
+		"The fields are author, body, data, data.KEY, id, external_id, created_at, edited_at, actor, reply_to, repost_of, score and deleted.",
+		func(ctx context.Context, im *transfer.Importer, file io.Reader) (transfer.Report, error) {
+			return im.Posts(ctx, file, opts)
+		})
+	layoutFlags(cmd.Flags(), &opts.Options)
+	cmd.Flags().BoolVar(&opts.UnknownParents, "unknown-parents", false, "load a reply whose parent is nowhere to be found, as a reply to someone unknown")
+	return cmd
 }
 
-func (a *app) importer(what, short string, load func(*transfer.Importer, context.Context, io.Reader) (transfer.Report, error)) *cobra.Command {
-	return &cobra.Command{
+func layoutFlags(flags *pflag.FlagSet, opts *tabular.Options) {
+	flags.StringSliceVar(&opts.Columns, "columns", nil, "the `FIELDS` of the columns in order, with - to drop one")
+	flags.StringToStringVar(&opts.Map, "map", nil, "read the column of that name as a field, or drop it with -: `NAME=FIELD`")
+	flags.BoolFunc("header", "the first row is a header; with =false, it is not (default: as the file shows)", func(value string) error {
+		has, err := strconv.ParseBool(value)
+		opts.Header = &has
+		return err
+	})
+}
+
+func edgeFlags(flags *pflag.FlagSet, opts *transfer.EdgeOptions) {
+	layoutFlags(flags, &opts.Options)
+	flags.StringVar(&opts.Follower, "follower", "", "the file is this `USER`'s own list, and names only the others")
+	flags.BoolVar(&opts.Reverse, "reverse", false, "swap the two users of each row")
+	flags.BoolVar(&opts.Mutual, "mutual", false, "take each row in both directions")
+}
+
+type loadFunc func(context.Context, *transfer.Importer, io.Reader) (transfer.Report, error)
+
+func (a *app) importer(what, short, fields string, load loadFunc) *cobra.Command {
+	var dryRun bool
+	cmd := &cobra.Command{
 		Use: what + " FILE", Short: short, Args: cobra.ExactArgs(1),
-		Long: short + ".\n\nFILE may be gzipped, or - for standard input. Running an import again is safe.",
+		Long: short + ".\n\n" + fields + "\nFILE may be gzipped, or - for standard input. Running an import again is safe.",
 		RunE: a.withPostgres(func(cmd *cobra.Command, db *pgxpool.Pool, args []string) error {
 			file, size := cmd.InOrStdin(), int64(-1)
 			if args[0] != "-" {
@@ -62,16 +93,18 @@ func (a *app) importer(what, short string, load func(*transfer.Importer, context
 				file = opened
 			}
 			reading, storing := newBar("Reading", size, progressbar.OptionShowBytes(true)), newBar("Storing", 1)
-			im := &transfer.Importer{DB: db, Config: a.cfg, Progress: func(done, total int64) {
+			im := &transfer.Importer{DB: db, Config: a.cfg, DryRun: dryRun, Progress: func(done, total int64) {
 				storing.ChangeMax64(total)
 				_ = storing.Set64(done)
 			}}
 			start := time.Now()
-			report, err := load(im, cmd.Context(), io.TeeReader(file, reading))
+			report, err := load(cmd.Context(), im, io.TeeReader(file, reading))
 			_, _ = reading.Finish(), storing.Clear()
-			return printReport(cmd, what, report, time.Since(start), err)
+			return importOutcome{Report: report, what: what, dryRun: dryRun, took: time.Since(start)}.print(cmd, err)
 		}),
 	}
+	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "show the first rows as understood and what would be loaded or refused, and store nothing")
+	return cmd
 }
 
 // newBar returns a progress bar that shows only on a terminal.
@@ -81,27 +114,78 @@ func newBar(doing string, total int64, options ...progressbar.Option) *progressb
 		progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionSetVisibility(term.IsTerminal(int(os.Stderr.Fd()))))...)
 }
 
-// printReport says what an import did, and returns an error unless it took the whole file.
-func printReport(cmd *cobra.Command, what string, r transfer.Report, took time.Duration, failure error) error {
-	for _, refusal := range r.Refusals {
+// importOutcome is what an import did, or in a dry run would do.
+type importOutcome struct {
+	transfer.Report
+	what   string
+	dryRun bool
+	took   time.Duration
+}
+
+// print returns an error unless the import took the whole file.
+func (o importOutcome) print(cmd *cobra.Command, failure error) error {
+	for _, refusal := range o.Refusals {
 		cmd.PrintErrln(refusal)
 	}
-	if unlisted := r.Refused - len(r.Refusals); unlisted > 0 {
+	if unlisted := o.Refused - len(o.Refusals); unlisted > 0 {
 		cmd.PrintErrf("and %d more\n", unlisted)
 	}
-	if failure != nil {
-		return fmt.Errorf("%w\nStopped after adding %d %s. Running the import again is safe", failure, r.Added, what)
+	out := cmd.OutOrStdout()
+	if failure == nil {
+		o.printCounts(out)
 	}
-	var text strings.Builder
-	if r.Read > 0 {
-		fmt.Fprintf(&text, "Layout: %s.\n", r.Layout)
+	o.printUnfollowed(out)
+	switch {
+	case failure != nil && o.dryRun:
+		return failure
+	case failure != nil:
+		return fmt.Errorf("%w\nStopped after adding %d %s. Running the import again is safe", failure, o.Added, o.what)
+	case o.Refused > 0 && o.dryRun:
+		return fmt.Errorf("%d of the rows would be refused", o.Refused)
+	case o.Refused > 0:
+		return fmt.Errorf("%d of the rows were refused and the rest are loaded; mend those and run the import again", o.Refused)
 	}
-	fmt.Fprintf(&text, "Read %d %s in %.1fs: %d added, %d already there", r.Read, what, took.Seconds(), r.Added, r.Present())
-	if r.Blocked > 0 {
-		fmt.Fprintf(&text, ", %d ruled out by a block", r.Blocked)
+	return nil
+}
+
+func (o importOutcome) printCounts(out io.Writer) {
+	if o.Read > 0 {
+		fmt.Fprintf(out, "Layout: %s.\n", o.Layout)
 	}
-	if _, err := fmt.Fprintf(cmd.OutOrStdout(), "%s, %d refused.\n", &text, r.Refused); err != nil || r.Refused == 0 {
-		return err
+	if o.dryRun {
+		for _, row := range o.First {
+			fmt.Fprintln(out, " ", row)
+		}
+		fmt.Fprintf(out, "Dry run; nothing is stored. Read %d %s: %d to add", o.Read, o.what, o.Added)
+	} else {
+		fmt.Fprintf(out, "Read %d %s in %.1fs: %d added", o.Read, o.what, o.took.Seconds(), o.Added)
 	}
-	return fmt.Errorf("%d of the rows were refused and the rest are loaded; mend those and run the import again", r.Refused)
+	fmt.Fprintf(out, ", %d already there", o.Present())
+	if o.Blocked > 0 {
+		fmt.Fprintf(out, ", %d ruled out by a block", o.Blocked)
+	}
+	if o.Restricted > 0 {
+		fmt.Fprintf(out, ", %d left out as restricted", o.Restricted)
+	}
+	if o.Erased > 0 {
+		fmt.Fprintf(out, ", %d left out as erased", o.Erased)
+	}
+	fmt.Fprintf(out, ", %d refused.\n", o.Refused)
+}
+
+func (o importOutcome) printUnfollowed(out io.Writer) {
+	if o.Unfollowed == 0 {
+		return
+	}
+	verb := "removed"
+	if o.dryRun {
+		verb = "would remove"
+	}
+	fmt.Fprintf(out, "The blocks %s %s:\n", verb, english.Plural(o.Unfollowed, "follow", ""))
+	for _, follow := range o.Unfollows {
+		fmt.Fprintf(out, "  %q -> %q\n", follow.From, follow.To)
+	}
+	if unlisted := o.Unfollowed - len(o.Unfollows); unlisted > 0 {
+		fmt.Fprintf(out, "  and %d more\n", unlisted)
+	}
 }

@@ -16,6 +16,7 @@ import (
 
 	"github.com/fanline/fanline/internal/plan"
 	"github.com/fanline/fanline/internal/tabular"
+	"github.com/fanline/fanline/internal/transfer"
 )
 
 func (a *app) plan() *cobra.Command {
@@ -31,8 +32,8 @@ func (a *app) plan() *cobra.Command {
 	flags.DurationVar(&load.History, "history", 365*24*time.Hour, "how long posts have been arriving, which decides how full timelines are")
 	active := flags.Float64("active", 0, "share of users who read, such as 0.3 (default: as in the database, or 0.3)")
 	skew := flags.Float64("skew", 0, "users post in proportion to followers to this power (default: as in the database, or 0)")
-	reverse := flags.Bool("reverse", false, "swap the two users of each row")
-	mutual := flags.Bool("mutual", false, "count each row in both directions")
+	var reading transfer.EdgeOptions
+	edgeFlags(flags, &reading)
 	flags.Bool("json", false, "print the result as JSON")
 
 	report := func(g *plan.Graph, err error) error {
@@ -77,8 +78,8 @@ func (a *app) plan() *cobra.Command {
 			defer opened.Close()
 			file = opened
 		}
-		layout := func(l tabular.Layout) { cmd.PrintErrf("Layout: %s.\n", l) }
-		return report(plan.FromFile(file, tabular.Options{Reverse: *reverse, Detected: layout}, *mutual))
+		reading.Detected = func(l tabular.Layout) { cmd.PrintErrf("Layout: %s.\n", l) }
+		return report(plan.FromEdges(transfer.Follows(file, reading)))
 	}
 	return cmd
 }

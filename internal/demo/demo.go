@@ -96,7 +96,7 @@ func (d *Demo) load(ctx context.Context, im *transfer.Importer) error {
 	for age := range history {
 		fmt.Fprintf(file, "%s,%d,%s\n", name(d.rng.IntN(users)), start.Add(-time.Duration(age+1)*time.Second).Unix(), d.remark())
 	}
-	posts, err := im.Posts(ctx, file)
+	posts, err := im.Posts(ctx, file, transfer.PostOptions{})
 	if err != nil {
 		return err
 	}

@@ -35,7 +35,7 @@ func (e *Eraser) Erase(ctx context.Context, name string) (done bool, err error) 
 		remembered AS (
 			INSERT INTO erased_names SELECT name_hash($1), clock_timestamp() FROM (SELECT count(*) FROM hidden) after_hiding
 			ON CONFLICT (name_hash) DO UPDATE SET erased_at = excluded.erased_at RETURNING true)
-		SELECT log_changes('erase', array_agg(id)) FROM hidden, remembered`, name)
+		SELECT erase_staged($1), log_changes('erase', array_agg(id)) FROM hidden, remembered`, name)
 	if err != nil {
 		return false, fmt.Errorf("erase user: %w", err)
 	}

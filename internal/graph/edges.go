@@ -15,6 +15,15 @@ import (
 // Edge says that From follows, mutes or blocks To.
 type Edge struct{ From, To string }
 
+// Reversed returns the edge in the other direction.
+func (e Edge) Reversed() Edge { return Edge{From: e.To, To: e.From} }
+
+// edgeBatch is edges, and the users that they name.
+type edgeBatch struct {
+	edges []Edge
+	names []string
+}
+
 // Add stores all the edges or none. Edges that exist already are left alone.
 func (g *Graph) Add(ctx context.Context, rel Relation, edges ...Edge) error {
 	for i, edge := range edges {
@@ -22,29 +31,15 @@ func (g *Graph) Add(ctx context.Context, rel Relation, edges ...Edge) error {
 			return fault.At(i, err)
 		}
 	}
-	_, err := g.add(ctx, rel, edges, namesIn(edges), false)
-	return err
-}
-
-// Loaded is the outcome of Load.
-type Loaded struct {
-	Added   int
-	Blocked int // follows that a block ruled out
-}
-
-// Load is Add for large batches of checked edges. It passes over follows that a block rules out.
-// Batches with no reader in common can load side by side.
-func (g *Graph) Load(ctx context.Context, rel Relation, edges []Edge) (Loaded, error) {
-	// New users are committed first, or whoever else names one would wait for the whole batch.
-	names := namesIn(edges)
-	err := pg.Retry(func() error {
-		_, err := g.db.Exec(ctx, "SELECT create_users($1)", names)
+	batch := edgeBatch{edges, namesIn(edges)}
+	err := pg.Tx(ctx, g.db, func(tx pgx.Tx) error {
+		_, err := g.add(ctx, tx, rel, batch, false)
 		return err
 	})
 	if err != nil {
-		return Loaded{}, fmt.Errorf("create users: %w", err)
+		return fmt.Errorf("add %s: %w", rel, err)
 	}
-	return g.add(ctx, rel, edges, names, true)
+	return nil
 }
 
 // namesIn returns each user of the edges once, in order.
@@ -57,40 +52,40 @@ func namesIn(edges []Edge) []string {
 	return slices.Compact(names)
 }
 
-func (g *Graph) add(ctx context.Context, rel Relation, edges []Edge, names []string, bulk bool) (loaded Loaded, err error) {
-	err = pg.Tx(ctx, g.db, func(tx pgx.Tx) error {
-		numbers, err := resolve(ctx, tx, names, bulk)
-		if err != nil {
-			return err
+// add stores a batch. In bulk, a block rules out only its own follows, and those that it removes are listed.
+func (g *Graph) add(ctx context.Context, tx pgx.Tx, rel Relation, batch edgeBatch, bulk bool) (loaded Loaded, err error) {
+	numbers, err := resolve(ctx, tx, batch.names, bulk)
+	if err != nil {
+		return loaded, err
+	}
+	p := pairs{make([]int64, len(batch.edges)), make([]int64, len(batch.edges))}
+	for i, edge := range batch.edges {
+		p.from[i], p.to[i] = numbers[edge.From], numbers[edge.To]
+	}
+	readers, err := rel.lock(ctx, tx, p)
+	if err != nil {
+		return loaded, err
+	}
+	var blocked []int
+	switch rel {
+	case Follows:
+		if blocked, err = dropBlocked(ctx, tx, p); len(blocked) > 0 && !bulk {
+			return loaded, fault.At(blocked[0], fault.New(fault.Conflict, "author", "cannot be followed while either user blocks the other"))
 		}
-		p := pairs{make([]int64, len(edges)), make([]int64, len(edges))}
-		for i, edge := range edges {
-			p.from[i], p.to[i] = numbers[edge.From], numbers[edge.To]
+	case Blocks:
+		if bulk {
+			loaded.Unfollowed, err = followsBetween(ctx, tx, p)
 		}
-		readers, err := rel.lock(ctx, tx, p)
-		if err != nil {
-			return err
-		}
-		var blocked []int
-		switch rel {
-		case Follows:
-			if blocked, err = dropBlocked(ctx, tx, p); len(blocked) > 0 && !bulk {
-				return fault.At(blocked[0], fault.New(fault.Conflict, "author", "cannot be followed while either user blocks the other"))
-			}
-		case Blocks:
+		if err == nil {
 			err = Follows.delete(ctx, tx, p.bothWays())
 		}
-		if err != nil {
-			return err
-		}
-		loaded.Blocked = len(blocked)
-		loaded.Added, err = rel.insert(ctx, tx, p.distinct(), readers, g.cfg.MaxFollowing)
-		return err
-	})
-	if err != nil {
-		return Loaded{}, fmt.Errorf("add %s: %w", rel, err)
 	}
-	return loaded, nil
+	if err != nil {
+		return loaded, err
+	}
+	loaded.Blocked = len(blocked)
+	loaded.Added, err = rel.insert(ctx, tx, p.distinct(), readers, g.cfg.MaxFollowing)
+	return loaded, err
 }
 
 // Remove deletes an edge, if it exists.

@@ -88,9 +88,13 @@ func (r Relation) insert(ctx context.Context, tx pgx.Tx, p pairs, readers locked
 		WHERE a NOT IN (SELECT unnest($4::bigint[])) OR (SELECT false FROM `+r.table+` WHERE `+r.from+` = a AND `+r.to+` = b) IS NULL`)+`
 		SELECT (SELECT count(*) FROM changed), min(name) FILTER (WHERE total > $3) FROM readers`, args...).Scan(&added, &over)
 	if err == nil && over != nil {
-		return 0, fault.New(fault.Invalid, r.from, "%q would pass the limit of %d %s (FANLINE_MAX_FOLLOWING); remove some first", *over, limit, r)
+		return 0, r.errOverLimit(*over, limit)
 	}
 	return added, err
+}
+
+func (r Relation) errOverLimit(user string, limit int) error {
+	return fault.New(fault.Invalid, r.from, "%q would pass the limit of %d %s (FANLINE_MAX_FOLLOWING); remove some first", user, limit, r)
 }
 
 func (r Relation) delete(ctx context.Context, tx pgx.Tx, p pairs) error {

@@ -3,13 +3,13 @@ package plan
 import (
 	"context"
 	"fmt"
-	"io"
+	"iter"
 	"slices"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 
-	"github.com/fanline/fanline/internal/tabular"
+	"github.com/fanline/fanline/internal/graph"
 )
 
 // Graph is a follow graph held in memory, at 8 bytes a follow.
@@ -59,16 +59,14 @@ func (b *builder[Name]) finish() *Graph {
 	return &g
 }
 
-// FromFile reads an edge list as an import would, and stops at a row that it cannot read.
-func FromFile(file io.Reader, opts tabular.Options, mutual bool) (*Graph, error) {
+// FromEdges takes the follows of an edge list, and stops at its first error.
+func FromEdges(follows iter.Seq2[graph.Edge, error]) (*Graph, error) {
 	b := builder[string]{numbers: map[string]int{}}
-	for edge, err := range tabular.Edges(file, opts) {
+	for edge, err := range follows {
 		if err != nil {
 			return nil, err
 		}
-		if b.add(edge.From, edge.To); mutual {
-			b.add(edge.To, edge.From)
-		}
+		b.add(edge.From, edge.To)
 	}
 	return b.finish(), nil
 }

@@ -22,7 +22,6 @@ import (
 	"github.com/fanline/fanline/internal/rig"
 	"github.com/fanline/fanline/internal/store"
 	"github.com/fanline/fanline/internal/synth"
-	"github.com/fanline/fanline/internal/tabular"
 	"github.com/fanline/fanline/internal/testenv"
 	"github.com/fanline/fanline/internal/transfer"
 )
@@ -67,7 +66,7 @@ func TestPredictionsAreWithin15PercentOfARun(t *testing.T) {
 			p := r.Start(rig.API | rig.Worker)
 			deliveries, memory := tr.measure(t, p, edges)
 
-			fromFile, err := plan.FromFile(bytes.NewReader(edges), tabular.Options{}, false)
+			fromFile, err := plan.FromEdges(transfer.Follows(bytes.NewReader(edges), transfer.EdgeOptions{}))
 			rig.Must(t, err)
 			live, err := plan.FromDatabase(t.Context(), p.DB)
 			rig.Must(t, err)

@@ -9,7 +9,7 @@ import (
 	"github.com/fanline/fanline/internal/config"
 	"github.com/fanline/fanline/internal/plan"
 	"github.com/fanline/fanline/internal/rig"
-	"github.com/fanline/fanline/internal/tabular"
+	"github.com/fanline/fanline/internal/transfer"
 )
 
 // star is 99 fans of one author, each listed twice, and one follow back.
@@ -19,7 +19,7 @@ func star(t *testing.T) *plan.Graph {
 	for i := range 2 * 99 {
 		edges += fmt.Sprintf("fan%d,star\n", i/2)
 	}
-	g, err := plan.FromFile(strings.NewReader("follower,author\n"+edges), tabular.Options{}, false)
+	g, err := plan.FromEdges(transfer.Follows(strings.NewReader("follower,author\n"+edges), transfer.EdgeOptions{}))
 	rig.Must(t, err)
 	return g
 }
@@ -76,7 +76,7 @@ func TestBadInputNamesItsCause(t *testing.T) {
 	if _, err := plan.Make(new(plan.Graph), plan.Load{}, config.Default()); err == nil {
 		t.Error("planned for an empty graph")
 	}
-	if _, err := plan.FromFile(strings.NewReader("1,2\n2,3\n3,4\n5\n"), tabular.Options{}, false); err == nil || !strings.Contains(err.Error(), "line 4") {
+	if _, err := plan.FromEdges(transfer.Follows(strings.NewReader("1,2\n2,3\n3,4\n5\n"), transfer.EdgeOptions{})); err == nil || !strings.Contains(err.Error(), "line 4") {
 		t.Errorf("got %v, want an error naming line 4", err)
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"math"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -22,150 +23,194 @@ const (
 	importBatch = 1000
 	// maxStalls is how many plans in a row may be overtaken before they store anything.
 	maxStalls = 5
-
-	clearImport = "TRUNCATE import_rows, import_names, import_steps, import_refusals"
 )
 
-// ImportObserver hears how an import is going.
-type ImportObserver struct {
+// ImportOptions adjust an import, and hear how it is going.
+type ImportOptions struct {
+	// DryRun makes the plan and counts its posts, but stores none.
+	DryRun bool
+	// UnknownParents takes a reply to a post that is nowhere to be found as a reply to someone unknown.
+	UnknownParents bool
+
 	Storing func(done, total int64) // optional
 	Refused func(line int, reason error)
 }
 
-// Import stores the checked rows that are not stored yet, without fanning them out, and reports
-// how many. If rows yields an error, it stores none.
+// Imported counts what became of an import's rows.
+type Imported struct {
+	Added  int
+	Erased int // left out, because they would undo an erasure
+}
+
+// postImport is one run of Import.
+type postImport struct {
+	opts   ImportOptions
+	lease  *importLease
+	counts Imported
+}
+
+// Import stores the checked rows that are not stored yet, without fanning them out. If rows yields
+// an error, it stores none.
 //
 // The rows are staged in Postgres, where one plan resolves their references and chooses their
 // ids. The plan is carried out in short batches, and made again if a live write overtakes it.
-func (p *Posts) Import(ctx context.Context, rows iter.Seq2[Row, error], observer ImportObserver) (added int, err error) {
-	if p.db.Config().MaxConns < 2 {
-		return 0, errors.New("importing posts takes two connections; raise pool_max_conns in FANLINE_POSTGRES_URL")
-	}
-	// The transaction only holds the lock, which a pooler allows and a crash releases.
-	err = pgx.BeginFunc(ctx, p.db, func(guard pgx.Tx) (err error) {
-		var now time.Time
-		_, err = guard.Exec(ctx, "SET LOCAL idle_in_transaction_session_timeout = 0; SELECT pg_advisory_xact_lock(hashtext('fanline'), 1)")
-		if err == nil {
-			err = p.db.QueryRow(ctx, "SELECT now()").Scan(&now)
-		}
-		if err != nil {
-			return err
-		}
-		defer func() {
-			_, cleared := p.db.Exec(context.WithoutCancel(ctx), clearImport)
-			err = errors.Join(err, cleared)
-		}()
-		if err := p.stage(ctx, rows, now); err != nil {
-			return err
-		}
-		for stalls := 0; stalls < maxStalls; stalls++ {
-			n, err := p.carryOut(ctx, observer)
-			switch added += n; {
-			case err == nil:
-				return p.reportRefusals(ctx, observer)
-			case !errors.Is(err, pg.ErrRaced):
-				return err
-			case n > 0:
-				stalls = 0
-			}
-		}
-		return errors.New("live writes keep taking the same ids; run the import again")
-	})
+func (p *Posts) Import(ctx context.Context, rows iter.Seq2[Row, error], opts ImportOptions) (Imported, error) {
+	lease, err := takeImportLease(ctx, p.db)
 	if err != nil {
-		return added, fmt.Errorf("import posts: %w", err)
+		return Imported{}, fmt.Errorf("wait for other imports: %w", err)
 	}
-	return added, nil
+	im := postImport{opts: opts, lease: lease}
+	err = im.run(ctx, rows)
+	return im.counts, errors.Join(err, lease.release(ctx))
 }
 
-func (p *Posts) stage(ctx context.Context, rows iter.Seq2[Row, error], now time.Time) error {
-	if _, err := p.db.Exec(ctx, clearImport); err != nil {
+func (im *postImport) run(ctx context.Context, rows iter.Seq2[Row, error]) error {
+	if err := im.stage(ctx, rows); err != nil {
 		return err
 	}
-	// One batch is copied while the next is read. Each is short, so a slow source holds no snapshot.
-	const mostRows, mostBytes = 10_000, 8 << 20
-	var batch [][]any
+	if im.opts.DryRun {
+		if err := im.countPlanned(ctx); err != nil {
+			return err
+		}
+		return im.report(ctx)
+	}
+	for stalls := 0; stalls < maxStalls; stalls++ {
+		before := im.counts.Added
+		err := im.carryOut(ctx)
+		if err == nil {
+			// What the plan found stored may not have reached a standby yet. The lease shows that this is the same server.
+			if err := pg.Write(ctx, im.lease.db, "SELECT hold_import_lease($1)", im.lease.holder); err != nil {
+				return err
+			}
+			return im.report(ctx)
+		}
+		if !errors.Is(err, pg.ErrRaced) {
+			return err
+		}
+		if im.counts.Added > before {
+			stalls = 0
+		}
+		if err := im.lease.exec(ctx, "SELECT leave_out_erased(0, $1)", int64(math.MaxInt64)); err != nil {
+			return err
+		}
+	}
+	return errors.New("live writes keep taking the same ids; run the import again")
+}
+
+func (im *postImport) stage(ctx context.Context, rows iter.Seq2[Row, error]) error {
+	var now time.Time
+	err := im.lease.tx(ctx, func(tx pgx.Tx) error { return tx.QueryRow(ctx, "SELECT now(), clear_import()").Scan(&now, nil) })
+	if err != nil {
+		return err
+	}
+	// One chunk is copied while the next is read. Each is short, so neither a slow source nor a slow link holds locks for long.
+	const mostRows, mostBytes = 5000, 1 << 20
+	var chunk []Row
 	var size int
 	copier, copying := errgroup.WithContext(ctx)
 	copier.SetLimit(1)
 	flush := func() {
-		source := pgx.CopyFromRows(batch)
-		batch, size = nil, 0
-		copier.Go(func() error {
-			_, err := p.db.CopyFrom(copying, pgx.Identifier{"import_rows"}, importColumns, source)
-			return err
-		})
+		full := chunk
+		chunk, size = nil, 0
+		copier.Go(func() error { return im.copy(copying, full, now) })
 	}
 	for row, err := range rows {
 		if err != nil {
 			return errors.Join(err, copier.Wait())
 		}
-		batch, size = append(batch, row.values(now)), size+len(row.Body)+len(row.Data)
-		if len(batch) == mostRows || size > mostBytes {
+		chunk, size = append(chunk, row), size+len(row.Body)+len(row.Data)
+		if len(chunk) == mostRows || size > mostBytes {
 			if flush(); copying.Err() != nil {
-				break
+				return copier.Wait()
 			}
 		}
 	}
-	flush()
+	if chunk != nil {
+		flush()
+	}
 	return copier.Wait()
 }
 
-// carryOut makes a plan and follows it, to its end or to pg.ErrRaced.
-func (p *Posts) carryOut(ctx context.Context, observer ImportObserver) (added int, err error) {
-	if _, err := p.db.Exec(ctx, planImport); err != nil { // statements sent together are one transaction
-		return 0, err
-	}
-	if err := p.createNamedUsers(ctx); err != nil {
-		return 0, err
-	}
-	var last int64
-	if err := p.db.QueryRow(ctx, "SELECT coalesce(max(step), 0) FROM import_steps").Scan(&last); err != nil {
-		return 0, err
-	}
-	for after := int64(0); after < last; after += importBatch {
-		if observer.Storing != nil {
-			observer.Storing(after, last)
+// copy stages a chunk of rows. Those of erased users are gone again before anyone can see them.
+func (im *postImport) copy(ctx context.Context, chunk []Row, now time.Time) error {
+	return im.lease.tx(ctx, func(tx pgx.Tx) error {
+		source := pgx.CopyFromSlice(len(chunk), func(i int) ([]any, error) { return chunk[i].values(now, im.opts.UnknownParents), nil })
+		if _, err := tx.CopyFrom(ctx, pgx.Identifier{"import_rows"}, importColumns, source); err != nil {
+			return err
 		}
-		if err := p.digestReferrers(ctx, after, after+importBatch); err != nil {
-			return added, err
-		}
-		var n int
-		var overtaken bool
-		err := pg.Retry(func() error {
-			// Passing an argument through cold makes the epoch's row lock come before the order lock.
-			return p.db.QueryRow(ctx, "WITH cold AS ("+NewEpoch+" RETURNING $1::bigint AS after) SELECT i.* FROM cold, import_posts(after, $2) i",
-				after, after+importBatch).Scan(&n, &overtaken)
-		})
-		if err != nil {
-			return added, err
-		}
-		if added += n; overtaken {
-			return added, pg.ErrRaced
-		}
-	}
-	return added, nil
+		_, err := tx.Exec(ctx, "SELECT leave_out_erased($1, $2)", chunk[0].Line, chunk[len(chunk)-1].Line)
+		return err
+	})
 }
 
-// createNamedUsers creates the users that the plan needs, a few at a time so that no live write waits long.
-func (p *Posts) createNamedUsers(ctx context.Context) error {
-	for more := true; more; {
-		err := pg.Retry(func() error {
-			tag, err := p.db.Exec(ctx, `
-				WITH next AS (DELETE FROM import_names WHERE batch = (SELECT min(batch) FROM import_names) RETURNING names)
-				SELECT create_users(names) FROM next`)
-			more = tag.RowsAffected() > 0
+// plan fills import_steps and import_refusals, and returns the last step.
+func (im *postImport) plan(ctx context.Context) (last int64, err error) {
+	err = im.lease.tx(ctx, func(tx pgx.Tx) error {
+		if _, err := tx.Exec(ctx, planImport); err != nil {
+			return err
+		}
+		return tx.QueryRow(ctx, "SELECT coalesce(max(step), 0) FROM import_steps").Scan(&last)
+	})
+	return last, err
+}
+
+// countPlanned makes a plan, and counts as added what import_posts would.
+func (im *postImport) countPlanned(ctx context.Context) error {
+	if _, err := im.plan(ctx); err != nil {
+		return err
+	}
+	return im.lease.tx(ctx, func(tx pgx.Tx) error {
+		return tx.QueryRow(ctx, `
+			SELECT count(*) FILTER (WHERE NOT repost) + count(DISTINCT (author, target)) FILTER (WHERE repost AND NOT EXISTS (
+				SELECT FROM named_posts p
+				WHERE repost_of = target AND p.author = (SELECT id FROM users WHERE name = r.author) AND NOT deleted AND NOT gone))
+			FROM import_steps JOIN import_rows r USING (line) WHERE NOT stand_in`).Scan(&im.counts.Added)
+	})
+}
+
+// carryOut makes a plan and follows it, to its end or to pg.ErrRaced.
+func (im *postImport) carryOut(ctx context.Context) error {
+	last, err := im.plan(ctx)
+	if err != nil {
+		return err
+	}
+	for after := int64(0); after < last; after += importBatch {
+		if im.opts.Storing != nil {
+			im.opts.Storing(after, last)
+		}
+		through := after + importBatch
+		// New users are committed first, or whoever else names one would wait for the whole batch.
+		err := im.lease.tx(ctx, func(tx pgx.Tx) error {
+			if err := digestReferrers(ctx, tx, after, through); err != nil {
+				return err
+			}
+			_, err := tx.Exec(ctx, "SELECT import_users($1, $2)", after, through)
 			return err
 		})
 		if err != nil {
 			return err
+		}
+		type outcome struct {
+			Added     int
+			Overtaken bool
+		}
+		// Passing an argument through cold makes the epoch's row lock come before the order lock.
+		outcomes, err := pg.WriteQuery[outcome](ctx, im.lease.db,
+			"WITH cold AS ("+NewEpoch+" RETURNING $1::text AS holder) SELECT i.* FROM cold, import_posts(holder, $2, $3) i",
+			im.lease.holder, after, through)
+		if err != nil {
+			return err
+		}
+		if im.counts.Added += outcomes[0].Added; outcomes[0].Overtaken {
+			return pg.ErrRaced
 		}
 	}
 	return nil
 }
 
 // digestReferrers gives replies and reposts their digests, which cover ids that the plan chose.
-func (p *Posts) digestReferrers(ctx context.Context, after, through int64) error {
-	rows, _ := p.db.Query(ctx, `
+func digestReferrers(ctx context.Context, tx pgx.Tx, after, through int64) error {
+	rows, _ := tx.Query(ctx, `
 		SELECT step, external_id, coalesce(actor, ''), body, data, score, CASE WHEN dated THEN at END,
 			CASE WHEN repost THEN 0 ELSE target END, CASE WHEN repost THEN target ELSE 0 END
 		FROM import_steps JOIN import_rows r USING (line)
@@ -185,18 +230,24 @@ func (p *Posts) digestReferrers(ctx context.Context, after, through int64) error
 	if err != nil || len(steps) == 0 {
 		return err
 	}
-	_, err = p.db.Exec(ctx, `
+	_, err = tx.Exec(ctx, `
 		UPDATE import_steps s SET digest = d.digest FROM unnest($1::bigint[], $2::bytea[]) d (step, digest) WHERE s.step = d.step`, steps, digests)
 	return err
 }
 
-func (p *Posts) reportRefusals(ctx context.Context, observer ImportObserver) error {
-	var line int
-	var reason string
-	rows, _ := p.db.Query(ctx, "SELECT line, reason FROM import_refusals ORDER BY line")
-	_, err := pgx.ForEachRow(rows, []any{&line, &reason}, func() error {
-		observer.Refused(line, errors.New(reason))
-		return nil
+// report counts the rows that were left out, and tells of those that the last plan refused.
+func (im *postImport) report(ctx context.Context) error {
+	return im.lease.tx(ctx, func(tx pgx.Tx) error {
+		if err := tx.QueryRow(ctx, "SELECT count(*) FROM import_left_out WHERE counted").Scan(&im.counts.Erased); err != nil {
+			return err
+		}
+		var line int
+		var reason string
+		rows, _ := tx.Query(ctx, "SELECT line, reason FROM import_refusals JOIN import_rows USING (line) ORDER BY line")
+		_, err := pgx.ForEachRow(rows, []any{&line, &reason}, func() error {
+			im.opts.Refused(line, errors.New(reason))
+			return nil
+		})
+		return err
 	})
-	return err
 }

@@ -7,126 +7,114 @@ import (
 	"strings"
 )
 
-// Only this many lines can be titles or the header.
-const maxPreamble = 10
-
-func preamble(rows []line) []line { return rows[:min(len(rows), maxPreamble)] }
-
-// Layout is what a reader made of a file. The zero value is JSON Lines.
+// Layout is what Read made of a file.
 type Layout struct {
-	sep    separator
-	titles []string // lines skipped above the rows, other than comments and the header
-	skip   int      // the number of the last title or of the header
-	header string
-	names  []string // of the columns, if a header gives them
-
-	padded   bool // spaces around fields are not text
-	comments bool // rows that start with # or % are skipped, as they always are in JSON Lines
-	ids      int  // how many leading fields hold no line break, so that a stray quote costs one line
-
-	used, ignored []string
+	sep     separator
+	titles  []string // quoted
+	skip    int      // the line number of the last title or of the header
+	header  string
+	padded  bool     // spaces around cells are not text
+	columns []Column // of JSON Lines, the names seen so far
+	shapes  map[string][]Column
 }
 
 // String describes the layout in one line, for a person to check.
 func (l Layout) String() string {
-	text := l.sep.String() + "; no header"
-	if len(l.used) > 0 {
-		text = l.sep.String() + "; reading " + quote(l.used...)
+	var read, ignored []string
+	for _, c := range l.columns {
+		switch c.Role {
+		case Unknown, Dropped:
+			ignored = append(ignored, c.Label)
+		case Role(c.Name):
+			read = append(read, c.Label)
+		default:
+			read = append(read, c.Label+" as "+string(c.Role))
+		}
 	}
-	if len(l.ignored) > 0 {
-		text += "; ignoring " + quote(l.ignored...)
+	text := separatorNames[l.sep] + "; reading " + strings.Join(read, ", ")
+	if ignored != nil {
+		text += "; ignoring " + strings.Join(ignored, ", ")
 	}
-	if len(l.titles) > 0 {
-		text += "; skipping the title " + quote(l.titles...)
+	if l.titles != nil {
+		text += "; skipping the title " + strings.Join(l.titles, ", ")
 	}
 	return text
 }
 
-// below makes the rows start after the given titles.
-func (l Layout) below(titles []line) Layout {
-	for _, title := range titles {
-		l.titles, l.skip = append(l.titles, title.text), max(l.skip, title.number)
-	}
-	return l
+// Record is a row cut into cells. It may have more or fewer of them than columns.
+type Record struct {
+	Line    int
+	Columns []Column
+	Cells   []Cell
 }
-
-// headed returns the layout of a file that has the given header.
-func headed(header line, sep separator) Layout {
-	l := Layout{sep: sep, header: header.text, skip: header.number}
-	for _, f := range header.fields(sep) {
-		l.names, l.padded = append(l.names, f.value()), l.padded || f.text != f.value()
-	}
-	for len(l.names) > 0 && l.names[len(l.names)-1] == "" {
-		l.names = l.names[:len(l.names)-1]
-	}
-	return l
-}
-
-// note records which of the names are in use.
-func (l *Layout) note(names []string, used []int) {
-	const most = 100
-	list := func(to *[]string, name string) {
-		if name != "" && len(*to) < most && !slices.Contains(l.used, name) && !slices.Contains(*to, name) {
-			*to = append(*to, name)
-		}
-	}
-	for _, i := range used {
-		list(&l.used, names[i])
-	}
-	for _, name := range names {
-		list(&l.ignored, name)
-	}
-}
-
-// record is a row cut into fields, with their names if it has any.
-type record struct {
-	line
-	sep    separator
-	names  []string
-	fields []field
-}
-
-// errHeaderAgain is not skipped silently: files joined end to end may order
-// their columns differently, and the row might be real.
-var errHeaderAgain = errors.New("the row repeats the header; delete it, or quote its fields if it is data")
 
 // records yields the rows that hold anything.
-func (l *Layout) records(ls *lines) iter.Seq2[record, error] {
-	return func(yield func(record, error) bool) {
-		for first, ok := ls.next(); ok; first, ok = ls.next() {
-			first.text = strings.TrimPrefix(first.text, "\ufeff") // files joined end to end have one at each seam
-			if first.number <= l.skip || first.isBlank() || (l.comments || l.sep == jsonLines) && first.isComment() {
+func (l *Layout) records(ls *lines, s Schema) iter.Seq2[Record, error] {
+	comments := l.sep == jsonLines || s.Positional != nil // elsewhere a row's text may start with #
+	return func(yield func(Record, error) bool) {
+		for row, ok := ls.next(); ok; row, ok = ls.next() {
+			row.text = strings.TrimPrefix(row.text, "\ufeff") // joined files have one at each seam
+			if row.number <= l.skip || row.isBlank() || comments && row.isComment() {
 				continue
 			}
-			rec, err := l.cut(first, ls)
-			if (err != nil || l.sep == jsonLines || !allEmpty(rec.fields)) && !yield(rec, err) {
+			rec, err := l.cut(row, ls, s)
+			if (err != nil || l.sep == jsonLines || !AllEmpty(rec.Cells)) && !yield(rec, err) {
 				return
 			}
 		}
 	}
 }
 
-func (l *Layout) cut(first line, ls *lines) (rec record, err error) {
-	rec = record{line: first, sep: l.sep, names: l.names}
-	if l.sep != jsonLines && first.endsInQuotes(l.sep, l.ids) {
-		if rec.line, err = ls.closeQuotes(first); err != nil {
+func (l *Layout) cut(row line, ls *lines, s Schema) (rec Record, err error) {
+	rec = Record{Line: row.number, Columns: l.columns}
+	// Ids hold no line break, so a stray quote among them costs only its line.
+	if l.sep != jsonLines && row.endsInQuotes(l.sep, len(s.Positional)) {
+		if row, err = ls.closeQuotes(row); err != nil {
 			return rec, err
 		}
 	}
 	switch {
-	case !rec.isText():
+	case !row.isText():
 		err = errEncoding
 	case l.sep == jsonLines:
-		rec.names, rec.fields, err = members(rec.text)
-	case rec.text == l.header:
-		err = errHeaderAgain
+		var names []string
+		if names, rec.Cells, err = members(row.text); err == nil {
+			rec.Columns, err = l.bindObject(names, s)
+		}
+	case row.text == l.header: // joined files may order their columns differently
+		err = errors.New("the row repeats the header; delete it, or quote its cells if it is data")
 	default:
-		rec.fields, err = rec.split(l.sep)
+		rec.Cells, err = row.split(l.sep)
 	}
-	for i, f := range rec.fields {
-		if rec.fields[i].pointsGroup = l.sep == semicolon; l.padded {
-			rec.fields[i].text = f.value()
+	for i, c := range rec.Cells {
+		if rec.Cells[i].sep = l.sep; l.padded {
+			rec.Cells[i].text = c.Value()
 		}
 	}
 	return rec, err
+}
+
+// bindObject is bind for JSON Lines, whose first object stands for a header. It remembers recent answers.
+func (l *Layout) bindObject(names []string, s Schema) ([]Column, error) {
+	const most = 100
+	shape := strings.Join(names, "\x00")
+	if columns, ok := l.shapes[shape]; ok {
+		return columns, nil
+	}
+	columns, err := s.bind(names)
+	if err != nil && l.shapes == nil {
+		return nil, doubt{err}
+	} else if err != nil {
+		return nil, err
+	}
+	if len(l.shapes)%most == 0 {
+		l.shapes = map[string][]Column{}
+	}
+	l.shapes[shape] = columns
+	for _, c := range columns {
+		if len(l.columns) < most && !slices.Contains(l.columns, c) {
+			l.columns = append(l.columns, c)
+		}
+	}
+	return columns, nil
 }

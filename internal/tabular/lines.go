@@ -18,19 +18,19 @@ const (
 	// maxRow holds the largest post even if every character of it is escaped.
 	maxRow = 1 << 20
 
-	// A layout is judged from this much of a file.
-	sampleRows  = 100
+	// SampleRows is how many rows a layout is judged from, unless these other bounds come first.
+	SampleRows  = 100
 	sampleLines = 50_000
 	sampleBytes = 4 * maxRow
 )
 
 var errEncoding = errors.New(`the text is not valid UTF-8; save the file as UTF-8 (in Excel, "CSV UTF-8")`)
 
-// line is one line of a file, or the several that a quoted field spans.
+// line is one line of a file, or the several that a quoted cell spans.
 type line struct {
 	number int
 	text   string
-	ending string // as in the file, because a quoted field keeps it
+	ending string // as in the file, because a quoted cell keeps it
 }
 
 func (l line) isText() bool { return utf8.ValidString(l.text) && !strings.Contains(l.text, "\x00") }
@@ -85,7 +85,7 @@ func scanLine(data []byte, atEOF bool) (n int, token []byte, _ error) {
 // sample returns the first lines that are not blank, without consuming them.
 // Comments come too, but do not count towards the sample's rows.
 func (ls *lines) sample() (sample []line) {
-	for rows, size := 0, 0; rows < sampleRows && len(ls.ahead) < sampleLines && size < sampleBytes; {
+	for rows, size := 0, 0; rows < SampleRows && len(ls.ahead) < sampleLines && size < sampleBytes; {
 		l, ok := ls.scan()
 		if !ok {
 			break

@@ -1,7 +1,6 @@
 package tabular
 
 import (
-	"bufio"
 	"encoding/csv"
 	"errors"
 	"fmt"
@@ -9,13 +8,12 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// separator is what parts a row's fields.
+// separator is what parts a row's cells.
 type separator rune
 
 const (
@@ -27,15 +25,40 @@ const (
 	spaces    separator = ' ' // any run of spaces and tabs
 )
 
-func (s separator) String() string {
-	return map[separator]string{
-		jsonLines: "JSON Lines", comma: "comma-separated", semicolon: "semicolon-separated",
-		tab: "tab-separated", pipe: "pipe-separated", spaces: "space-separated",
-	}[s]
+var separatorNames = map[separator]string{
+	jsonLines: "JSON Lines", comma: "comma-separated", semicolon: "semicolon-separated",
+	tab: "tab-separated", pipe: "pipe-separated", spaces: "space-separated",
 }
 
-// split cuts a row into fields. Where no field is quoted, a quote is only text.
-func (l line) split(sep separator) ([]field, error) {
+var (
+	twoNumbers = regexp.MustCompile(`^\s*\d+( |\t[ \t])\s*\d`)
+	weighted   = regexp.MustCompile(`^\s*([^\s,;]+ +){2}\d`) // any comma is the weight's
+	firstMark  = regexp.MustCompile(`^(?:"[^"]*"|[^",;])*([,;])`)
+)
+
+// commonSeparator returns the one that most of the rows have. Spaces come last, since ids contain them.
+func commonSeparator(rows []line) separator {
+	votes, best := map[separator]int{}, comma
+	for _, row := range rows {
+		sep := spaces
+		switch mark := firstMark.FindStringSubmatch(row.text); {
+		case twoNumbers.MatchString(row.text), weighted.MatchString(row.text):
+		case strings.Contains(row.text, "\t"):
+			sep = tab
+		case mark != nil:
+			sep = separator(mark[1][0])
+		case len(row.cells(spaces)) < 2:
+			continue
+		}
+		if votes[sep]++; votes[sep] >= votes[best] {
+			best = sep
+		}
+	}
+	return best
+}
+
+// split cuts a row into cells. Where no cell is quoted, a quote is only text.
+func (l line) split(sep separator) ([]Cell, error) {
 	var texts []string
 	if sep == spaces {
 		l.text = strings.Trim(strings.ReplaceAll(l.text, "\t", " "), " ")
@@ -43,55 +66,56 @@ func (l line) split(sep separator) ([]field, error) {
 	} else {
 		texts = strings.Split(l.text, string(sep))
 	}
-	fields := make([]field, len(texts))
+	cells := make([]Cell, len(texts))
 	for i, text := range texts {
 		if strings.HasPrefix(strings.TrimLeft(text, " "), `"`) {
 			return splitQuoted(l.text, sep)
 		}
-		fields[i].text = text
+		cells[i].text = text
 	}
-	return fields, nil
+	return cells, nil
 }
 
-var (
-	csvBuffers   = sync.Pool{New: func() any { return bufio.NewReader(nil) }}
-	paddedQuotes = regexp.MustCompile(` *("[^"]*") *`)
-)
+var paddedQuotes = regexp.MustCompile(` *("[^"]*") *`)
 
-func splitQuoted(row string, sep separator) ([]field, error) {
+func splitQuoted(row string, sep separator) ([]Cell, error) {
 	if sep != spaces && (strings.Contains(row, ` "`) || strings.Contains(row, `" `)) {
 		row = paddedQuotes.ReplaceAllString(row, "$1")
 	}
-	buffer := csvBuffers.Get().(*bufio.Reader)
-	defer csvBuffers.Put(buffer)
 	// encoding/csv would turn a body's CRLF into LF, so a NUL, which no row holds, stands in for CR.
-	buffer.Reset(strings.NewReader(strings.ReplaceAll(row, "\r", "\x00")))
-	r := csv.NewReader(buffer)
+	r := csv.NewReader(strings.NewReader(strings.ReplaceAll(row, "\r", "\x00")))
 	r.Comma, r.TrimLeadingSpace = rune(sep), sep == spaces
 	texts, err := r.Read()
 	if err != nil {
-		return nil, fmt.Errorf(`a quote is misplaced or never closed in %s; quote the whole field, and write a quote inside it as ""`, quote(row))
+		return nil, fmt.Errorf(`a quote is misplaced or never closed in %s; quote the whole cell, and write a quote inside it as ""`, Quote(row))
 	}
-	fields, lines := make([]field, len(texts)), strings.Split(row, "\n")
+	cells, lines := make([]Cell, len(texts)), strings.Split(row, "\n")
 	for i, text := range texts {
 		y, x := r.FieldPos(i)
-		fields[i] = field{text: strings.ReplaceAll(text, "\x00", "\r"), quoted: strings.HasPrefix(lines[y-1][x-1:], `"`)}
+		cells[i] = Cell{text: strings.ReplaceAll(text, "\x00", "\r"), quoted: strings.HasPrefix(lines[y-1][x-1:], `"`)}
 	}
-	return fields, nil
+	return cells, nil
 }
 
-// fields is split for a line of the sample, and gives nothing if it is malformed.
-func (l line) fields(sep separator) []field {
-	fields, _ := l.split(sep)
-	return fields
+// cells is split for a line of the sample, and gives nothing if it is malformed.
+func (l line) cells(sep separator) []Cell {
+	cells, _ := l.split(sep)
+	return cells
 }
 
-// endsInQuotes reports whether a field after the first n is still open at the end of the line.
+func (l line) values(sep separator) (values []string) {
+	for _, c := range l.cells(sep) {
+		values = append(values, c.Value())
+	}
+	return values
+}
+
+// endsInQuotes reports whether a cell after the first n is still open at the end of the line.
 func (l line) endsInQuotes(sep separator, n int) bool {
 	if strings.Count(l.text, `"`)%2 == 0 {
 		return false
 	}
-	closed := line{text: l.text + `"`}.fields(sep)
+	closed := line{text: l.text + `"`}.cells(sep)
 	return len(closed) > n && closed[len(closed)-1].quoted
 }
 
@@ -107,28 +131,28 @@ func (l line) startsJSON() (bool, error) {
 	return startsObject.MatchString(text), nil
 }
 
-// members cuts a JSON object into names and fields. Unlike encoding/json, this
+// members cuts a JSON object into names and cells. Unlike encoding/json, this
 // package refuses bad escapes and repeated names.
-func members(text string) ([]string, []field, error) {
+func members(text string) ([]string, []Cell, error) {
 	var object map[string]jsontext.Value
 	if err := json.Unmarshal([]byte(text), &object); err != nil {
 		if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
 			return nil, nil, fmt.Errorf("the row is not one JSON object: %w at byte %d", syntax.Err, syntax.ByteOffset+1)
 		}
-		return nil, nil, fmt.Errorf("the row is not one JSON object, but %s", quote(text))
+		return nil, nil, fmt.Errorf("the row is not one JSON object, but %s", Quote(text))
 	}
 	names := slices.AppendSeq(make([]string, 0, len(object)), maps.Keys(object))
 	slices.Sort(names)
-	fields := make([]field, len(names))
+	cells := make([]Cell, len(names))
 	for i, name := range names {
 		switch value := object[name]; value.Kind() {
 		case '"':
 			value, _ = jsontext.AppendUnquote(nil, value) // Unmarshal has checked it
-			fields[i] = field{text: string(value), quoted: true}
+			cells[i] = Cell{text: string(value), quoted: true}
 		case 'n':
 		default:
-			fields[i] = field{text: string(value), structured: value.Kind() != '0'}
+			cells[i] = Cell{text: string(value), structured: value.Kind() != '0'}
 		}
 	}
-	return names, fields, nil
+	return names, cells, nil
 }

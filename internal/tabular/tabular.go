@@ -1,22 +1,29 @@
-// Package tabular reads edge lists and post histories as people have them:
-// compressed or not, from a database, a spreadsheet or a research archive.
+// Package tabular reads tables as people have them: delimited text or JSON Lines, compressed or
+// not, from a database, a spreadsheet or a research archive. A Schema says what the columns mean.
 //
-// Readers stream in bounded memory. They work out a file's layout from its
-// first lines and hold every row to it. A row that does not fit is a *RowError,
-// after which iteration may go on; any other error is the last thing yielded.
+// It streams in bounded memory, and holds every row to the layout of the first lines. Where those
+// leave doubt, it stops with an error that names the flag to settle it.
 package tabular
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"io"
 	"iter"
-	"slices"
 	"strings"
 	"unicode"
 )
 
-// RowError says why one row could not be read.
+// Options say what a file does not. Each but Detected is the flag of the same name.
+type Options struct {
+	Columns  []string          // fields by position
+	Map      map[string]string // fields by the file's name for them
+	Header   *bool             // whether there is one, if that is known
+	Detected func(Layout)      // if set, is told the layout when reading ends
+}
+
+// RowError says why one row was not taken.
 type RowError struct {
 	Line int // where the row starts, counting from 1
 	Err  error
@@ -26,45 +33,37 @@ func (e *RowError) Error() string { return fmt.Sprintf("line %d: %v", e.Line, e.
 
 func (e *RowError) Unwrap() error { return e.Err }
 
-// columns reads the records that have one set of names.
-type columns[T any] struct {
-	used []int
-	read func(record) (T, error)
-}
+type doubt struct{ error }
 
-// read yields a file's rows. detect finds the layout in a sample, bind matches
-// the names of a header or an object to a T, and detected hears the outcome.
-func read[T any](r io.Reader, detect func([]line) (Layout, error), bind func([]string) (columns[T], error), detected func(Layout)) iter.Seq2[T, error] {
+// Doubtf makes a row's error that suggests the whole file is misread.
+func Doubtf(format string, args ...any) error { return doubt{fmt.Errorf(format, args...)} }
+
+// Read yields a file's rows, each made by convert. After a *RowError it goes on; any other error
+// is the last. A doubt in the first SampleRows rows is such an error, and a *RowError after them.
+func Read[T any](r io.Reader, s Schema, convert func(Record) (T, error)) iter.Seq2[T, error] {
 	return func(yield func(T, error) bool) {
 		var none T
 		ls := openLines(r)
-		layout, err := detect(ls.sample())
+		layout, err := s.detect(ls.sample())
 		if err != nil {
 			yield(none, cmp.Or(ls.err, err))
 			return
 		}
-		if detected != nil {
-			defer func() { detected(layout) }()
+		if s.Detected != nil {
+			defer func() { s.Detected(layout) }()
 		}
-		var bound columns[T]
-		var names []string
-		convert := func(rec record) (_ T, err error) {
-			if bound.read == nil || !slices.Equal(rec.names, names) {
-				if bound, err = bind(rec.names); err != nil {
-					return none, err
-				}
-				names = rec.names
-				layout.note(names, bound.used)
-			}
-			return bound.read(rec)
-		}
-		for rec, err := range layout.records(ls) {
+		rows := 0
+		for rec, err := range layout.records(ls, s) {
 			row := none
-			if err == nil {
+			if rows++; err == nil {
 				row, err = convert(rec)
 			}
+			if _, stop := errors.AsType[doubt](err); stop && rows <= SampleRows {
+				yield(none, fmt.Errorf("line %d: %w", rec.Line, err))
+				return
+			}
 			if err != nil {
-				row, err = none, &RowError{Line: rec.number, Err: err}
+				row, err = none, &RowError{Line: rec.Line, Err: err}
 			}
 			if !yield(row, err) {
 				return
@@ -76,21 +75,17 @@ func read[T any](r io.Reader, detect func([]line) (Layout, error), bind func([]s
 	}
 }
 
-// quote makes a file's texts safe and short enough for a message.
-func quote(texts ...string) string {
+// Quote makes a file's text safe and short enough for a message.
+func Quote(text string) string {
 	const most = 60
-	quoted := make([]string, len(texts))
-	for i, s := range texts {
-		if quoted[i] = fmt.Sprintf("%.*q", most, s); len([]rune(s)) > most {
-			quoted[i] += "…"
-		}
+	if len([]rune(text)) > most {
+		return fmt.Sprintf("%.*q…", most, text)
 	}
-	return strings.Join(quoted, ", ")
+	return fmt.Sprintf("%q", text)
 }
 
-// fold reduces a column name to its letters and digits, in lower case, so that
-// created_at, createdAt and "Created At" are one name.
-func fold(name string) string {
+// Fold reduces a name to its letters and digits in lower case: createdAt and "Created At" are one.
+func Fold(name string) string {
 	return strings.Map(func(r rune) rune {
 		if unicode.IsLetter(r) || unicode.IsDigit(r) {
 			return unicode.ToLower(r)

@@ -27,7 +27,6 @@ var (
 	}
 )
 
-// parseTime reads any spelling that has only one meaning. A time with no zone is UTC.
 func parseTime(s string) (time.Time, error) {
 	if t, err := time.Parse(time.RFC3339, s); err == nil {
 		return t.UTC(), nil

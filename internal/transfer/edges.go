@@ -3,7 +3,9 @@ package transfer
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"io"
+	"slices"
 	"sync"
 
 	"github.com/cespare/xxhash/v2"
@@ -20,42 +22,49 @@ const (
 	lanes = 2
 )
 
-// EdgeOptions says which edges a row stands for.
-type EdgeOptions struct{ Reverse, Mutual bool }
-
-// Edges loads an edge list. After an error, the batches that were done stay loaded.
-func (im *Importer) Edges(ctx context.Context, rel graph.Relation, file io.Reader, opts EdgeOptions) (Report, error) {
-	var report Report
-	var counting sync.Mutex
+// Edges loads an edge list. After an error, the batches that were done stay loaded. A batch is far
+// longer than the sample that a layout is judged from, so doubt about the layout leaves none.
+func (im *Importer) Edges(ctx context.Context, rel graph.Relation, file io.Reader, opts EdgeOptions) (report Report, err error) {
 	g := graph.New(im.DB, im.Config)
+	load := g.Load
+	if im.DryRun {
+		load = g.Preview().Load
+	}
+	var counting sync.Mutex
 	loader := startLoader(ctx, func(ctx context.Context, batch []graph.Edge) error {
-		loaded, err := g.Load(ctx, rel, batch)
+		loaded, err := load(ctx, rel, batch)
 		counting.Lock()
 		defer counting.Unlock()
 		report.Added += loaded.Added
 		report.Blocked += loaded.Blocked
+		report.Erased += loaded.Erased
+		report.Unfollowed += len(loaded.Unfollowed)
+		report.Unfollows = append(report.Unfollows, loaded.Unfollowed[:min(len(loaded.Unfollowed), maxListed-len(report.Unfollows))]...)
 		return err
 	})
-	var failure error
-	for row, err := range tabular.Edges(file, tabular.Options{Reverse: opts.Reverse, Detected: func(l tabular.Layout) { report.Layout = l }}) {
-		edge := graph.Edge{From: row.From, To: row.To}
-		if err == nil {
-			err = atLine(row.Line, rel.Check(edge))
+	add := func(edge graph.Edge) {
+		loader.add(edge)
+		if report.Read++; len(report.First) < maxFirst {
+			report.First = append(report.First, fmt.Sprintf("%q %s %q", edge.From, rel, edge.To))
 		}
+	}
+	opts.Detected = func(l tabular.Layout) { report.Layout = l }
+	var failure error
+	for edge, err := range (edgeFile{opts, rel}).edges(file) {
 		if err != nil {
-			failure = report.unreadable(err)
+			failure = report.skip(err)
 			continue
 		}
-		loader.add(edge)
-		if report.Read++; opts.Mutual {
-			loader.add(graph.Edge{From: edge.To, To: edge.From})
-			report.Read++
+		if add(edge); opts.Mutual {
+			add(edge.Reversed())
 		}
 		if loader.failed {
 			break
 		}
 	}
-	if err := cmp.Or(loader.finish(), failure); err != nil {
+	err = cmp.Or(loader.finish(failure == nil), failure)
+	slices.SortFunc(report.Unfollows, func(a, b graph.Edge) int { return cmp.Or(cmp.Compare(a.From, b.From), cmp.Compare(a.To, b.To)) })
+	if err != nil {
 		return report, err
 	}
 	return report, im.settle(ctx, report.Added, rel.String(), "users", "follower_counts")
@@ -103,9 +112,12 @@ func (l *loader) flush(lane int) {
 	l.batches[lane] = nil
 }
 
-func (l *loader) finish() error {
+// finish waits for the batches under way, and loads the partial ones too if the file was read whole.
+func (l *loader) finish(whole bool) error {
 	for lane := range lanes {
-		l.flush(lane)
+		if whole {
+			l.flush(lane)
+		}
 		close(l.queues[lane])
 	}
 	return l.group.Wait()

@@ -54,7 +54,7 @@ func TestEdgeOptionsAndBadRows(t *testing.T) {
 {"follower":"a","author":{}}
 {"who":"a","whom":"b"}
 {"follower":"a"`, transfer.EdgeOptions{})
-	refused(t, report, map[int]string{2: "string or a number", 3: "who follows whom", 4: "not one JSON object"})
+	refused(t, report, map[int]string{2: "string or a number", 3: "no column is known", 4: "not one JSON object"})
 	same(t, "added", 1, report.Added)
 }
 

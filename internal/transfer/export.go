@@ -82,11 +82,12 @@ func writeFile(path string, rows pgx.Rows, write func(pgx.Rows, *jsontext.Encode
 	return errors.Join(err, buffered.Flush(), file.Sync(), file.Close())
 }
 
-// edgeQuery keeps each reader's edges together, which is how they load fastest.
+// edgeQuery orders by name, which is the same in any database and keeps each reader's edges
+// together, as they load fastest.
 func edgeQuery(table, from, to string) string {
 	return fmt.Sprintf(`
-		SELECT a.name, b.name FROM %[1]s JOIN users a ON a.id = %[2]s JOIN users b ON b.id = %[3]s
-		WHERE a.name IS NOT NULL AND b.name IS NOT NULL ORDER BY %[2]s, %[3]s`, table, from, to)
+		SELECT a.name, b.name FROM %s JOIN users a ON a.id = %s JOIN users b ON b.id = %s
+		WHERE a.name IS NOT NULL AND b.name IS NOT NULL ORDER BY a.name, b.name`, table, from, to)
 }
 
 func writeEdges(fromName, toName string) func(pgx.Rows, *jsontext.Encoder) error {
@@ -106,32 +107,35 @@ func writeEdges(fromName, toName string) func(pgx.Rows, *jsontext.Encoder) error
 	}
 }
 
-// A post that cannot be seen leaves a marker, which keeps its external id spent and its replies
-// addressed. One that names an erased user leaves a marker only if it has replies, and then only
-// with the author whom those answer, unless that is who was erased.
+// A post that cannot be seen leaves a marker, which keeps its external id spent and gives its
+// replies a parent. One that names an erased user leaves a marker only if it has replies, and with
+// no name on it. A reply says whom it answers unless that is the author of its parent's row.
 const postQuery = `
-	SELECT p.id, coalesce(p.author_name, answered.name, ''), p.created_at,
-		coalesce(CASE WHEN NOT erased THEN p.external_id END, ''), live.id IS NULL,
+	WITH p AS NOT MATERIALIZED (SELECT *, author_name IS NULL OR (actor IS NOT NULL AND actor_name IS NULL) AS erased FROM named_posts)
+	SELECT p.id, CASE WHEN p.erased THEN '' ELSE p.author_name END, p.created_at,
+		coalesce(CASE WHEN NOT p.erased THEN p.external_id END, ''), live.id IS NULL,
 		coalesce(live.body, ''), live.data, live.edited_at, coalesce(live.actor_name, ''), coalesce(live.reply_to, 0),
-		coalesce(live.repost_of, 0), live.score, coalesce(encode(live.digest, 'hex'), '')
-	FROM (SELECT *, author_name IS NULL OR (actor IS NOT NULL AND actor_name IS NULL) AS erased FROM named_posts) p
-	LEFT JOIN live_posts live ON live.id = p.id
-	LEFT JOIN (
-		SELECT reply_to, min(name) AS name FROM named_posts LEFT JOIN users ON users.id = reply_author
-		WHERE reply_to IS NOT NULL AND NOT gone GROUP BY reply_to) answered ON answered.reply_to = p.id
-	WHERE NOT erased OR answered.reply_to IS NOT NULL
+		coalesce(live.repost_of, 0), live.score, coalesce(encode(live.digest, 'hex'), ''),
+		(SELECT coalesce((SELECT name FROM users WHERE id = live.reply_author), '') FROM p parent
+			WHERE parent.id = live.reply_to AND (parent.erased OR parent.author <> live.reply_author))
+	FROM p LEFT JOIN live_posts live ON live.id = p.id
+	LEFT JOIN (SELECT DISTINCT reply_to FROM named_posts WHERE reply_to IS NOT NULL AND NOT gone) answered ON answered.reply_to = p.id
+	WHERE NOT p.erased OR answered.reply_to IS NOT NULL
 	ORDER BY p.id`
 
 func writePosts(rows pgx.Rows, out *jsontext.Encoder) error {
 	var p struct {
 		store.Document
-		Deleted bool   `json:"deleted,omitzero"`
-		Digest  string `json:"request_digest,omitzero"`
+		Deleted     bool    `json:"deleted,omitzero"`
+		Digest      string  `json:"request_digest,omitzero"`
+		AnswersUser *string `json:"answers_user,omitzero"`
+		KeepID      bool    `json:"keep_id,omitzero"`
 	}
 	_, err := pgx.ForEachRow(rows, []any{
 		&p.ID, &p.Author, &p.CreatedAt, &p.ExternalID, &p.Deleted,
-		&p.Body, (*[]byte)(&p.Data), &p.EditedAt, &p.Actor, &p.ReplyTo, &p.RepostOf, &p.Score, &p.Digest,
+		&p.Body, (*[]byte)(&p.Data), &p.EditedAt, &p.Actor, &p.ReplyTo, &p.RepostOf, &p.Score, &p.Digest, &p.AnswersUser,
 	}, func() error {
+		p.KeepID = !store.IDShowsTime(p.ID, p.CreatedAt)
 		if p.CreatedAt = p.CreatedAt.UTC(); p.EditedAt != nil {
 			*p.EditedAt = p.EditedAt.UTC()
 		}

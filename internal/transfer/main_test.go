@@ -31,7 +31,7 @@ func newSite(t *testing.T, tune ...func(*config.Config)) site {
 
 func (s site) posts(file string) transfer.Report {
 	s.t.Helper()
-	report, err := s.importer.Posts(s.t.Context(), strings.NewReader(file))
+	report, err := s.importer.Posts(s.t.Context(), strings.NewReader(file), transfer.PostOptions{})
 	rig.Must(s.t, err)
 	return report
 }
@@ -51,11 +51,11 @@ func (s site) shows(reader string, bodies ...string) {
 	same(s.t, reader+"'s strong feed", bodies, s.Home(reader, "limit=200", "consistency=strong"))
 }
 
-type counts struct{ Added, Present, Blocked, Refused int }
+type counts struct{ Added, Present, Blocked, Erased, Refused int }
 
 func counted(t *testing.T, r transfer.Report, want counts) {
 	t.Helper()
-	if got := (counts{r.Added, r.Present(), r.Blocked, r.Refused}); got != want {
+	if got := (counts{r.Added, r.Present(), r.Blocked, r.Erased, r.Refused}); got != want {
 		t.Errorf("the report says %+v, want %+v; refusals: %v", got, want, r.Refusals)
 	}
 }

@@ -2,23 +2,32 @@ package transfer
 
 import (
 	"context"
+	"fmt"
 	"io"
+	"strings"
+	"time"
 
 	"github.com/fanline/fanline/internal/store"
 	"github.com/fanline/fanline/internal/tabular"
 )
 
+// PostOptions say how to read a history.
+type PostOptions struct {
+	tabular.Options
+	// UnknownParents takes a reply to a post that is nowhere to be found as a reply to someone unknown.
+	UnknownParents bool
+}
+
 // Posts loads a history. It stores nothing until it has read the whole file.
-func (im *Importer) Posts(ctx context.Context, file io.Reader) (report Report, err error) {
+func (im *Importer) Posts(ctx context.Context, file io.Reader, opts PostOptions) (report Report, err error) {
+	opts.Detected = func(l tabular.Layout) { report.Layout = l }
 	rows := func(yield func(store.Row, error) bool) {
-		for post, err := range tabular.Posts(file, func(l tabular.Layout) { report.Layout = l }) {
-			var row store.Row
+		for row, err := range readPosts(file, opts.Options) {
 			if err == nil {
-				row, err = rowOf(post)
-			}
-			if err == nil {
-				report.Read++
-			} else if report.unreadable(err) == nil {
+				if report.Read++; len(report.First) < maxFirst {
+					report.First = append(report.First, describePost(row))
+				}
+			} else if report.skip(err) == nil {
 				continue
 			}
 			if !yield(row, err) {
@@ -26,21 +35,44 @@ func (im *Importer) Posts(ctx context.Context, file io.Reader) (report Report, e
 			}
 		}
 	}
-	observer := store.ImportObserver{Storing: im.Progress, Refused: report.refuse}
-	if report.Added, err = store.NewPosts(im.DB, im.Config).Import(ctx, rows, observer); err != nil {
+	counts, err := store.NewPosts(im.DB, im.Config).Import(ctx, rows, store.ImportOptions{
+		DryRun: im.DryRun, UnknownParents: opts.UnknownParents, Storing: im.Progress, Refused: report.refuse,
+	})
+	report.Added, report.Erased = counts.Added, counts.Erased
+	if err != nil {
 		return report, err
 	}
 	return report, im.settle(ctx, report.Added, "posts", "users")
 }
 
-func rowOf(p tabular.Post) (store.Row, error) {
-	row := store.Row{
-		Draft: store.Draft{
-			Author: p.Author, Actor: p.Actor, Body: p.Body, Data: p.Data,
-			ExternalID: p.ExternalID, CreatedAt: p.CreatedAt, Score: p.Score,
-		},
-		Line: p.Line, ID: p.ID, Answers: p.ReplyTo, Reposts: p.RepostOf, EditedAt: p.EditedAt, Deleted: p.Deleted, RequestDigest: p.Digest,
+// describePost lists the fields that a row has.
+func describePost(row store.Row) string {
+	var parts []string
+	add := func(name, value string) {
+		if value != "" {
+			parts = append(parts, name+" "+tabular.Quote(value))
+		}
 	}
-	err := row.Check()
-	return row, atLine(p.Line, err)
+	addTime := func(name string, at time.Time) {
+		if !at.IsZero() {
+			parts = append(parts, name+" "+at.Format(time.RFC3339Nano))
+		}
+	}
+	add("id", row.ID)
+	add("external_id", row.ExternalID)
+	add("author", row.Author)
+	add("actor", row.Actor)
+	addTime("created_at", row.CreatedAt)
+	addTime("edited_at", row.EditedAt)
+	add("reply_to", row.Answers)
+	add("repost_of", row.Reposts)
+	add("body", row.Body)
+	add("data", string(row.Data))
+	if row.Score != nil {
+		parts = append(parts, fmt.Sprint("score ", *row.Score))
+	}
+	if row.Deleted {
+		parts = append(parts, "deleted")
+	}
+	return strings.Join(parts, ", ")
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/fanline/fanline/internal/rig"
 	"github.com/fanline/fanline/internal/store"
+	"github.com/fanline/fanline/internal/transfer"
 )
 
 func (s site) external(author, id string) store.Document {
@@ -65,10 +66,10 @@ func TestARerunAddsAndRevivesNothing(t *testing.T) {
 	s.Do(http.MethodDelete, rig.User("cy"), "")
 	s.Post("bo", "sent live", "external_id", "z")
 
-	counted(t, s.posts(file), counts{Present: 6})
+	counted(t, s.posts(file), counts{Present: 5, Erased: 1})
 	same(t, "the erased user", http.StatusNotFound, s.Call(http.MethodGet, rig.User("cy"), "").Status)
 	later := strings.Replace(file, "numbered", "since edited", 1) + ",bo,twin,,\n,bo,sent live,z,2024-05-01\n"
-	counted(t, s.posts(later), counts{Added: 1, Present: 7})
+	counted(t, s.posts(later), counts{Added: 1, Present: 6, Erased: 1})
 	s.shows("ana", "twin", "sent live", "twin", "numbered")
 }
 
@@ -174,12 +175,30 @@ func TestLiveWritesMayOvertakeAnImport(t *testing.T) {
 	s.shows("ana", want...)
 }
 
+func TestAnErasureMayOvertakeAnImport(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	// Her first post is in the first batch, and the others in the second.
+	file := "id,author,body,reply_to\nfirst,vera,hers,\n" + strings.Repeat(",bo,filler,\n", 1200) + "last,vera,hers,\nreply,cy,answer,last\n"
+	erased := false
+	s.importer.Progress = func(done, _ int64) {
+		if done > 0 && !erased {
+			erased = true
+			s.Do(http.MethodDelete, rig.User("vera"), "")
+			s.Post("vera", "by the next holder")
+		}
+	}
+	counted(t, s.posts(file), counts{Added: 1202, Erased: 1})
+	same(t, "the next holder's posts", []string{"by the next holder"}, s.Page(rig.User("vera")+"/posts").Bodies())
+	same(t, "the reply", "answer", s.external("cy", "reply").Body)
+}
+
 func TestAFileThatBreaksOffStoresNothing(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
 	cut := errors.New("cut off")
 	file := "author,body\n" + strings.Repeat("bo,hi\n", 200)
-	if _, err := s.importer.Posts(t.Context(), io.MultiReader(strings.NewReader(file), iotest.ErrReader(cut))); !errors.Is(err, cut) {
+	if _, err := s.importer.Posts(t.Context(), io.MultiReader(strings.NewReader(file), iotest.ErrReader(cut)), transfer.PostOptions{}); !errors.Is(err, cut) {
 		t.Fatalf("got %v, want the reader's error", err)
 	}
 	counted(t, s.posts(file), counts{Added: 200})
