@@ -50,6 +50,9 @@ func (r *Row) Check() error {
 	if time.Until(r.EditedAt) > clockSkew && !exported {
 		return fault.New(fault.Invalid, "edited_at", "is in the future")
 	}
+	if err := cmp.Or(ids.CheckNewUser("author", r.Author), ids.CheckNewUser("actor", r.Actor)); err != nil && !exported {
+		return err
+	}
 	const unresolved = 1
 	d := r.Draft
 	if exported && time.Until(d.CreatedAt) > 0 {

@@ -46,6 +46,7 @@ type Record struct {
 	Line    int
 	Columns []Column
 	Cells   []Cell
+	JSON    bool // the row is a JSON object
 }
 
 // records yields the rows that hold anything.
@@ -66,7 +67,7 @@ func (l *Layout) records(ls *lines, s Schema) iter.Seq2[Record, error] {
 }
 
 func (l *Layout) cut(row line, ls *lines, s Schema) (rec Record, err error) {
-	rec = Record{Line: row.number, Columns: l.columns}
+	rec = Record{Line: row.number, Columns: l.columns, JSON: l.sep == jsonLines}
 	// Ids hold no line break, so a stray quote among them costs only its line.
 	if l.sep != jsonLines && row.endsInQuotes(l.sep, len(s.Positional)) {
 		if row, err = ls.closeQuotes(row); err != nil {

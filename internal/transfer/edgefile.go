@@ -1,6 +1,7 @@
 package transfer
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -140,7 +141,18 @@ func (f edgeFile) edge(r tabular.Record) (edge graph.Edge, err error) {
 	if f.Reverse {
 		edge = edge.Reversed()
 	}
+	if err := cmp.Or(ids.CheckNewUser("a user", edge.From), ids.CheckNewUser("a user", edge.To)); err != nil && !isExported(r) {
+		return edge, err
+	}
 	return edge, f.rel.Check(edge)
+}
+
+// isExported reports whether a row is as Export writes an edge. Its users are then not new.
+func isExported(r tabular.Record) bool {
+	has := func(name string) bool {
+		return slices.ContainsFunc(r.Columns, func(c tabular.Column) bool { return c.Name == name })
+	}
+	return r.JSON && len(r.Columns) == 2 && (has("follower") && has("author") || has("reader") && has("other"))
 }
 
 func (f edgeFile) user(r tabular.Record, end tabular.Role) (string, error) {
