@@ -15,7 +15,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"github.com/fanline/fanline/internal/httpapi"
+	"github.com/fanline/fanline/internal/ops"
 	"github.com/fanline/fanline/internal/rig"
 	"github.com/fanline/fanline/internal/testenv"
 )
@@ -98,7 +98,7 @@ func (f *fleet) awaitDelivery() {
 	start := time.Now()
 	for _, api := range f.named("api") {
 		testenv.Eventually(f.t, "Redis is in use and every post so far is delivered", func() bool {
-			var status httpapi.Status
+			var status ops.Status
 			elapsed := time.Since(start).Milliseconds()
 			return send(http.MethodGet, api.api, "/v1/status", "").into(&status) &&
 				status.RedisUp && (status.PendingPosts == 0 || status.OldestPendingMS < elapsed)

@@ -173,7 +173,7 @@ func TestAProcessThatStopsReadingLosesItsLocks(t *testing.T) {
 	run(t, innocent, "BEGIN; SELECT pg_advisory_xact_lock(1)")
 
 	// These are the locks of an import of follows, and of a dispatcher.
-	_ = pg.Tx(t.Context(), frozen.DB, func(tx pgx.Tx) error {
+	_ = pg.Tx(t.Context(), frozen.DB.Pool, func(tx pgx.Tx) error {
 		_, err := tx.Exec(t.Context(), "LOCK erasures IN SHARE MODE; SELECT pg_advisory_xact_lock(hashtext('fanline'), hashtext('fanout-small'))")
 		rig.Must(t, err)
 		unread, err := tx.Query(t.Context(), "SELECT repeat('x', 1000) FROM generate_series(1, 100000)")

@@ -46,7 +46,7 @@ func TestEveryMetricAndLabelIsInARealScrape(t *testing.T) {
 	var scrape string
 	testenv.Eventually(t, "every duty has run", func() bool {
 		scrape = get(t, p.AdminURL+"/metrics")
-		return len(find(`duty="\w+",result="ok"`, scrape)) == len(p.Scheduler().Duties())
+		return len(find(`duty="\w+",result="ok"`, scrape)) == len(p.Duties())
 	})
 
 	const metric = `\b(?:fanline|process)_\w+`

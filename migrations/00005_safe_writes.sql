@@ -5,7 +5,6 @@ CREATE SEQUENCE write_barrier;
 
 -- Without this, Postgres refuses to update the row while a publication covers the table.
 ALTER TABLE cache_state REPLICA IDENTITY FULL;
-ALTER TABLE cache_state ADD installation uuid NOT NULL DEFAULT gen_random_uuid();
 
 CREATE FUNCTION name_hash(name text) RETURNS bytea LANGUAGE sql STABLE STRICT
 RETURN sha256(convert_to(name, 'UTF8'));
@@ -50,38 +49,32 @@ BEGIN
 END $$;
 -- +goose StatementEnd
 
--- Stores drafts, given as parallel arrays, and owes each to its author's followers. It returns
--- a row per draft, or raises FL001 with the reason as message and the draft's index as detail.
--- +goose StatementBegin
-CREATE OR REPLACE FUNCTION publish(
-    authors text[], actors text[], bodies text[], datas text[], external_ids text[], digests bytea[],
-    times timestamptz[], reply_tos bigint[], repost_ofs bigint[], scores float8[], traces text[],
-    large_above bigint
-) RETURNS TABLE (post_id bigint, post_time timestamptz, created boolean, poster bigint, is_large boolean) LANGUAGE plpgsql AS $$
-DECLARE
-    d         record;
-    prior     record;
-    parent    record;
-    newest    bigint;
-    accepted  bigint;
-    refusal   text;
-    answered  bigint;
-    ids_ahead boolean;
-    moment_ago bigint := post_id_at(now() - interval '5 seconds');
-    -- Compressing and storing long content is most of the work, so it is done before the lock is
-    -- taken, in rows with negative ids that no other transaction ever sees.
-    long_above CONSTANT integer := 2000;
-    staging   bigint := -(pg_current_xact_id()::text::bigint << 20);
-    is_staged boolean;
-BEGIN
-    PERFORM create_users(authors || actors);
-    FOR n IN 1 .. cardinality(bodies) LOOP
-        IF octet_length(bodies[n]) + coalesce(octet_length(datas[n]), 0) > long_above THEN
-            INSERT INTO posts (id, author, created_at, body, data) VALUES (staging - n, 0, now(), bodies[n], datas[n]);
-        END IF;
-    END LOOP;
+-- Where the nth draft's content waits, if it was written ahead of the order lock. The id is
+-- negative, and no other transaction ever sees the row.
+CREATE FUNCTION staged_post_id(n bigint) RETURNS bigint LANGUAGE sql
+RETURN -(pg_current_xact_id()::text::bigint << 20) - n;
 
-    PERFORM lock_order();
+-- Stores drafts, given as parallel arrays, in which a null body means that the content is staged.
+-- The caller has created their users and holds the order lock. It returns a row per draft, or raises
+-- FL001 with the reason as message and the draft's index as detail.
+--
+-- stored_after places the moment of storing on the scale of post ids, even for a backdated post.
+-- +goose StatementBegin
+CREATE FUNCTION store_posts(
+    authors text[], actors text[], bodies text[], datas text[], external_ids text[], digests bytea[],
+    times timestamptz[], reply_tos bigint[], repost_ofs bigint[], scores float8[]
+) RETURNS TABLE (post_id bigint, post_time timestamptz, created boolean, poster bigint, stored_after bigint) LANGUAGE plpgsql AS $$
+DECLARE
+    d          record;
+    prior      record;
+    parent     record;
+    newest     bigint;
+    accepted   bigint;
+    refusal    text;
+    answered   bigint;
+    ids_ahead  boolean;
+    moment_ago bigint := post_id_at(now() - interval '5 seconds');
+BEGIN
     SELECT coalesce(max(id), 0) INTO newest FROM posts;
     accepted := greatest(newest, post_id_at(clock_timestamp()) - 1);
     -- Ids never go back, so after the clock has, they run ahead of it. Dates follow the clock.
@@ -90,8 +83,8 @@ BEGIN
     FOR d IN
         SELECT x.*, (SELECT id FROM users WHERE name = x.author_name) AS author,
                     (SELECT id FROM users WHERE name = x.actor_name) AS actor
-        FROM unnest(authors, actors, external_ids, digests, times, reply_tos, repost_ofs, scores, traces)
-        WITH ORDINALITY x (author_name, actor_name, external_id, digest, at, reply_to, repost_of, score, trace, n)
+        FROM unnest(authors, actors, bodies, datas, external_ids, digests, times, reply_tos, repost_ofs, scores)
+        WITH ORDINALITY x (author_name, actor_name, body, data, external_id, digest, at, reply_to, repost_of, score, n)
     LOOP
         IF d.author IS NULL OR (d.actor IS NULL) <> (d.actor_name IS NULL) THEN
             RAISE serialization_failure; -- erased a moment ago; a retry makes a new user
@@ -100,8 +93,6 @@ BEGIN
         created := true;
         answered := NULL;
         poster := d.author;
-        is_staged := octet_length(bodies[d.n]) + coalesce(octet_length(datas[d.n]), 0) > long_above;
-        SELECT coalesce(sum(followers), 0) > large_above INTO is_large FROM follower_counts WHERE author = d.author;
 
         IF d.external_id IS NOT NULL THEN
             SELECT id, created_at, deleted, digest, actor INTO prior FROM posts WHERE author = d.author AND external_id = d.external_id;
@@ -146,8 +137,8 @@ BEGIN
         END IF;
 
         IF NOT created THEN
-            IF is_staged THEN
-                DELETE FROM posts WHERE id = staging - d.n;
+            IF d.body IS NULL THEN
+                DELETE FROM posts WHERE id = staged_post_id(d.n);
             END IF;
             post_id := prior.id;
             post_time := prior.created_at;
@@ -163,21 +154,17 @@ BEGIN
         post_time := coalesce(d.at,
             CASE WHEN ids_ahead THEN clock_timestamp() ELSE timestamptz 'epoch' + (post_id >> 11) * interval '1 microsecond' END);
 
-        IF is_staged THEN
+        IF d.body IS NULL THEN
             UPDATE posts SET (id, author, created_at, actor, reply_to, reply_author, repost_of, score, external_id, digest) =
                 (post_id, d.author, post_time, d.actor, d.reply_to, answered, d.repost_of, d.score, d.external_id, d.digest)
-            WHERE id = staging - d.n;
+            WHERE id = staged_post_id(d.n);
         ELSE
             INSERT INTO posts (id, author, created_at, actor, reply_to, reply_author, repost_of, score, external_id, digest, body, data)
-            VALUES (post_id, d.author, post_time, d.actor, d.reply_to, answered, d.repost_of, d.score, d.external_id, d.digest,
-                bodies[d.n], datas[d.n]);
+            VALUES (post_id, d.author, post_time, d.actor, d.reply_to, answered, d.repost_of, d.score, d.external_id, d.digest, d.body, d.data);
         END IF;
 
-        -- A post dated a moment ago is not settled until it is delivered, like any other new one.
-        INSERT INTO outbox (author, post, since, large, trace)
-        SELECT d.author, post_id, CASE WHEN post_id > greatest(newest, moment_ago) THEN least(accepted, post_id - 1) ELSE accepted END,
-               is_large, d.trace
-        WHERE NOT EXISTS (SELECT FROM tiers WHERE author = d.author AND pulled);
+        -- A post dated a moment ago counts as stored then, so that it is awaited like any other new one.
+        stored_after := CASE WHEN post_id > greatest(newest, moment_ago) THEN least(accepted, post_id - 1) ELSE accepted END;
 
         IF post_id < newest THEN -- too old for those who follow the table's tail
             PERFORM log_changes('history', ARRAY[d.author]), log_changes('post', nullif(ARRAY[d.repost_of], '{NULL}'));
@@ -197,3 +184,14 @@ ALTER TABLE outbox ADD seq bigint NOT NULL DEFAULT 0;
 CREATE SEQUENCE outbox_seq OWNED BY outbox.seq;
 ALTER TABLE outbox ALTER seq SET DEFAULT nextval('outbox_seq');
 CREATE INDEX outbox_by_arrival ON outbox (large, seq);
+
+-- What an operator has set for an author, each until its own time. It succeeds tier_overrides and
+-- rate_overrides, as store_posts does publish; only the previous release uses those.
+CREATE TABLE overrides (
+    author     bigint PRIMARY KEY,
+    pulled     boolean,
+    tier_until timestamptz,
+    rate       bigint, -- deliveries a second; 0 is unlimited
+    rate_until timestamptz
+);
+INSERT INTO overrides SELECT author, pulled, t.until, rate, r.until FROM tier_overrides t FULL JOIN rate_overrides r USING (author);

@@ -47,7 +47,7 @@ func (w *world) routes() {
 		w.Await(func() bool { return w.Call("GET /v1/users/"+reader[0], "").Active })
 		number := must.Get(w.sys.Graph.User(w.ctx, reader[0])).Number
 		w.time("Cold read"+who, repeats, func(int) {
-			must.Do(w.sys.Timelines.Drop(w.ctx, number))
+			must.Do(w.sys.Timelines.Drop(w.ctx, graph.HomeOf(number)))
 			w.Call("GET "+home, "")
 		})
 		w.route("Warm read"+who, "GET "+home, "")
@@ -85,7 +85,7 @@ func (w *world) rateLimit() {
 }
 
 func (w *world) duties() {
-	for _, duty := range w.sys.Scheduler().Duties() {
+	for _, duty := range w.sys.Duties() {
 		w.time("Scheduler pass: "+duty.Name, 5, func(int) { must.Get(duty.Run(w.ctx)) })
 	}
 }

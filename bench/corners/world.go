@@ -12,8 +12,8 @@ import (
 
 	"github.com/fanline/fanline/bench/internal/must"
 	"github.com/fanline/fanline/bench/internal/site"
+	"github.com/fanline/fanline/internal/app"
 	"github.com/fanline/fanline/internal/config"
-	"github.com/fanline/fanline/internal/service"
 )
 
 // world has users 0 to size-1, who all follow "star". The first size/50 of them wrote size/10
@@ -23,7 +23,7 @@ type world struct {
 	ctx    context.Context
 	size   int
 	record func(name string, figure fmt.Stringer)
-	sys    *service.System
+	sys    *app.System
 }
 
 func (w *world) run(s *site.Site) {
@@ -31,7 +31,7 @@ func (w *world) run(s *site.Site) {
 	w.load()
 	cfg := config.Default()
 	cfg.PostgresURL, cfg.RedisURL = w.Postgres.URL(), w.Redis.URL()
-	w.sys = must.Get(service.Open(w.ctx, cfg, zap.NewNop()))
+	w.sys = must.Get(app.Open(w.ctx, cfg, zap.NewNop()))
 	defer w.sys.Close()
 	for _, name := range []string{"worker", "worker", "worker", "api"} {
 		w.Start(name)

@@ -1,7 +1,6 @@
 package auth
 
 import (
-	"context"
 	"errors"
 	"slices"
 	"time"
@@ -78,28 +77,3 @@ func ParseToken(text string, secrets []string) (Token, error) {
 }
 
 func refuse(reason string) error { return fault.New(fault.Unauthorized, "", "the token %s", reason) }
-
-type tokenKey struct{}
-
-// WithToken returns the context of a request that was made with token.
-func WithToken(ctx context.Context, token Token) context.Context {
-	return context.WithValue(ctx, tokenKey{}, token)
-}
-
-// TokenOf returns the token that a request was made with, if it was made with one.
-func TokenOf(ctx context.Context) (Token, bool) {
-	token, ok := ctx.Value(tokenKey{}).(Token)
-	return token, ok
-}
-
-// CheckErasure refuses a request whose token may have been signed for an earlier holder of the
-// user's id. erased is when that id was last erased, or zero if it never was.
-func CheckErasure(ctx context.Context, user string, erased time.Time) error {
-	if erased.IsZero() {
-		return nil
-	}
-	if token, ok := TokenOf(ctx); ok && token.User == user && !token.Issued.After(erased) {
-		return refuse("is for an id that was erased; sign one whose iat, in seconds, is later than the erasure")
-	}
-	return nil
-}

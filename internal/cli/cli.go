@@ -13,8 +13,8 @@ import (
 	"go.uber.org/zap"
 	"go.uber.org/zap/zapcore"
 
+	"github.com/fanline/fanline/internal/app"
 	"github.com/fanline/fanline/internal/config"
-	"github.com/fanline/fanline/internal/service"
 )
 
 // Main runs a command until it ends or is signalled, and exits with its status.
@@ -27,17 +27,17 @@ func Main(cmd *cobra.Command) {
 	}
 }
 
-// app is what every command of a program shares. It is filled in before any of them runs.
-type app struct {
+// program is what every command of a program shares. It is filled in before any of them runs.
+type program struct {
 	cfg config.Config
 	log *zap.Logger
 }
 
 // root returns a program's top command, which takes every setting as a flag.
-func (a *app) root(name, short string) *cobra.Command {
+func (a *program) root(name, short string) *cobra.Command {
 	settings := a.cfg.Flags()
 	cmd := &cobra.Command{
-		Use: name, Short: short, Version: service.Version(), SilenceUsage: true, SilenceErrors: true,
+		Use: name, Short: short, Version: app.Version(), SilenceUsage: true, SilenceErrors: true,
 		Long: short + ".\n\nEach setting is also read from the environment: --timeline-cap is FANLINE_TIMELINE_CAP.",
 		PersistentPreRunE: func(*cobra.Command, []string) (err error) {
 			if err := a.cfg.ReadEnv(settings); err != nil {
@@ -52,9 +52,9 @@ func (a *app) root(name, short string) *cobra.Command {
 }
 
 // withSystem makes a command's RunE from a function that needs the connections.
-func (a *app) withSystem(run func(cmd *cobra.Command, sys *service.System, args []string) error) func(*cobra.Command, []string) error {
+func (a *program) withSystem(run func(cmd *cobra.Command, sys *app.System, args []string) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
-		sys, err := service.Open(cmd.Context(), a.cfg, a.log)
+		sys, err := app.Open(cmd.Context(), a.cfg, a.log)
 		if err != nil {
 			return err
 		}

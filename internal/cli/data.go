@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/spf13/cobra"
 
 	"github.com/fanline/fanline/internal/pg"
@@ -12,7 +11,7 @@ import (
 )
 
 // openPostgres connects whatever the state of the schema.
-func (a *app) openPostgres(cmd *cobra.Command) (*pg.DB, error) {
+func (a *program) openPostgres(cmd *cobra.Command) (*pg.DB, error) {
 	if err := a.cfg.Validate(); err != nil {
 		return nil, err
 	}
@@ -20,7 +19,7 @@ func (a *app) openPostgres(cmd *cobra.Command) (*pg.DB, error) {
 }
 
 // withPostgres is withSystem for commands that need no Redis.
-func (a *app) withPostgres(run func(cmd *cobra.Command, db *pgxpool.Pool, args []string) error) func(*cobra.Command, []string) error {
+func (a *program) withPostgres(run func(cmd *cobra.Command, db *pg.DB, args []string) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
 		db, err := a.openPostgres(cmd)
 		if err != nil {
@@ -34,15 +33,15 @@ func (a *app) withPostgres(run func(cmd *cobra.Command, db *pgxpool.Pool, args [
 		tending, stop := context.WithCancel(cmd.Context())
 		defer stop()
 		go db.Tend(tending, a.log)
-		return run(cmd, db.Pool, args)
+		return run(cmd, db, args)
 	}
 }
 
-func (a *app) export() *cobra.Command {
+func (a *program) export() *cobra.Command {
 	return &cobra.Command{
 		Use: "export DIR", Short: "Write follows, mutes, blocks and posts as files that import reads back", Args: cobra.ExactArgs(1),
-		RunE: a.withPostgres(func(cmd *cobra.Command, db *pgxpool.Pool, args []string) error {
-			files, err := transfer.Export(cmd.Context(), db, args[0])
+		RunE: a.withPostgres(func(cmd *cobra.Command, db *pg.DB, args []string) error {
+			files, err := transfer.Export(cmd.Context(), db.Pool, args[0])
 			for _, f := range files {
 				if err == nil {
 					_, err = fmt.Fprintf(cmd.OutOrStdout(), "Wrote %d %s to %s\n", f.Rows, f.Kind, f.Path)

@@ -13,25 +13,24 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/fanline/fanline/internal/app"
 	"github.com/fanline/fanline/internal/demo"
 	"github.com/fanline/fanline/internal/localdb"
-	"github.com/fanline/fanline/internal/service"
-	"github.com/fanline/fanline/internal/transfer"
 )
 
 // devRun is one run of `fanline dev`.
 type devRun struct {
-	*app
+	*program
 	cmd  *cobra.Command
 	dir  string
 	demo bool
 
-	roles   service.Roles
+	roles   app.Roles
 	keyWord string // the API key as a shell word, which never spells out a key that the user set
 }
 
-func (a *app) dev() *cobra.Command {
-	d := &devRun{app: a}
+func (a *program) dev() *cobra.Command {
+	d := &devRun{program: a}
 	d.cmd = &cobra.Command{
 		Use: "dev", Short: "Run the whole system on a private Postgres and Redis", Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -134,7 +133,7 @@ func (d *devRun) exports() (script []byte) {
 func shellWord(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }
 
 func (d *devRun) serve(ctx context.Context) error {
-	sys, err := service.Open(ctx, d.cfg, d.log)
+	sys, err := app.Open(ctx, d.cfg, d.log)
 	if err != nil {
 		return err
 	}
@@ -155,7 +154,7 @@ func (d *devRun) serve(ctx context.Context) error {
 			return nil
 		}
 		show := demo.New(baseURL(d.roles.API), d.cfg.APIKeys[0], d.cmd.OutOrStdout())
-		if err := show.Run(ctx, &transfer.Importer{DB: sys.DB, Config: d.cfg}); err != nil {
+		if err := show.Run(ctx, app.NewImporter(sys.DB, d.cfg)); err != nil {
 			return err
 		}
 		show.Suggest(d.keyWord)

@@ -6,20 +6,21 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/fanline/fanline/internal/app"
 	"github.com/fanline/fanline/internal/feed"
 	"github.com/fanline/fanline/internal/ids"
-	"github.com/fanline/fanline/internal/service"
+	"github.com/fanline/fanline/internal/ops"
 )
 
-func (a *app) explain() *cobra.Command {
+func (a *program) explain() *cobra.Command {
 	return &cobra.Command{
 		Use: "explain USER POST", Short: "Say why a post is or is not in a user's feed", Args: takes(2),
-		RunE: a.withSystem(func(cmd *cobra.Command, sys *service.System, args []string) error {
+		RunE: a.withSystem(func(cmd *cobra.Command, sys *app.System, args []string) error {
 			post, err := ids.ParsePost("POST", args[1])
 			if err != nil {
 				return err
 			}
-			e, err := sys.Feed.Explain(cmd.Context(), args[0], post)
+			e, err := sys.Ops.Explain(cmd.Context(), args[0], post)
 			if err != nil {
 				return err
 			}
@@ -31,29 +32,29 @@ func (a *app) explain() *cobra.Command {
 type explanation struct {
 	User string   `json:"user"`
 	Post ids.Post `json:"post,string"`
-	feed.Explanation
+	ops.Explanation
 	RedisUp bool `json:"redis_up"`
 }
 
 var reasons = map[feed.Reason]string{
-	feed.Followed:     "they follow its author, and no rule hides it",
-	feed.NoSuchPost:   "no post has that id",
-	feed.Deleted:      "it was deleted",
-	feed.AuthorErased: "its author or actor was erased",
-	feed.OriginalGone: "it is a repost whose original is gone",
-	feed.Hidden:       "a mute or a block hides its author, its actor, or those of its original",
-	feed.NotFollowed:  "they do not follow its author",
-	feed.StrayReply:   "it replies to someone whom they do not follow, or have muted",
-	feed.Repeated:     "it is a repost of something that the feed shows earlier",
-	feed.Pending:      "its delivery is still pending; `fanline status` shows what it waits on",
-	feed.Lost:         "it belongs there and was delivered, but their timeline lacks it; run `fanline verify --repair` on them",
+	feed.Followed:    "they follow its author, and no rule hides it",
+	ops.NoSuchPost:   "no post has that id",
+	ops.Deleted:      "it was deleted",
+	ops.AuthorErased: "its author or actor was erased",
+	ops.OriginalGone: "it is a repost whose original is gone",
+	feed.Hidden:      "a mute or a block hides its author, its actor, or those of its original",
+	feed.NotFollowed: "they do not follow its author",
+	feed.StrayReply:  "it replies to someone whom they do not follow, or have muted",
+	feed.Repeated:    "it is a repost of something that the feed shows earlier",
+	ops.Pending:      "its delivery is still pending; `fanline status` shows what it waits on",
+	ops.Lost:         "it belongs there and was delivered, but their timeline lacks it; run `fanline verify --repair` on them",
 }
 
-var routes = map[feed.Route]string{
-	feed.Pushed:         "pushed; workers append the author's posts to this reader's timeline",
-	feed.PullTier:       "pulled; the author is in the pull tier, so each read merges in their posts",
-	feed.AdaptivePull:   "pulled; adaptive delivery has turned pushes off for this follow, so each read merges in the author's posts",
-	feed.ReaderInactive: "none; the reader is inactive and gets no pushes, so their next read builds the feed from Postgres",
+var routes = map[ops.Route]string{
+	ops.Pushed:         "pushed; workers append the author's posts to this reader's timeline",
+	ops.PullTier:       "pulled; the author is in the pull tier, so each read merges in their posts",
+	ops.AdaptivePull:   "pulled; adaptive delivery has turned pushes off for this follow, so each read merges in the author's posts",
+	ops.ReaderInactive: "none; the reader is inactive and gets no pushes, so their next read builds the feed from Postgres",
 }
 
 func (e explanation) describe(w io.Writer) {

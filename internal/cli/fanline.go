@@ -5,12 +5,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/fanline/fanline/internal/service"
+	"github.com/fanline/fanline/internal/app"
 )
 
 // Fanline is the command of cmd/fanline.
 func Fanline() *cobra.Command {
-	a := new(app)
+	a := new(program)
 	cmd := a.root("fanline", "Operate Fanline")
 	cmd.AddCommand(a.status(), a.verify(), a.explain(), a.rebuild(), a.trim(), a.tier(), a.throttle(), a.token())
 	for _, presenting := range cmd.Commands() {
@@ -20,7 +20,7 @@ func Fanline() *cobra.Command {
 	return cmd
 }
 
-func (a *app) migrate() *cobra.Command {
+func (a *program) migrate() *cobra.Command {
 	return &cobra.Command{
 		Use: "migrate", Short: "Create or upgrade the Postgres schema", Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -33,7 +33,7 @@ func (a *app) migrate() *cobra.Command {
 	}
 }
 
-func (a *app) migrateSchema(cmd *cobra.Command) (applied int, err error) {
+func (a *program) migrateSchema(cmd *cobra.Command) (applied int, err error) {
 	db, err := a.openPostgres(cmd)
 	if err != nil {
 		return 0, err
@@ -45,6 +45,6 @@ func (a *app) migrateSchema(cmd *cobra.Command) (applied int, err error) {
 func version() *cobra.Command {
 	return &cobra.Command{
 		Use: "version", Short: "Print the version", Args: cobra.NoArgs,
-		Run: func(cmd *cobra.Command, _ []string) { fmt.Fprintln(cmd.OutOrStdout(), "fanline", service.Version()) },
+		Run: func(cmd *cobra.Command, _ []string) { fmt.Fprintln(cmd.OutOrStdout(), "fanline", app.Version()) },
 	}
 }

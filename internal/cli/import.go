@@ -10,18 +10,19 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize/english"
-	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/schollz/progressbar/v3"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 	"golang.org/x/term"
 
+	"github.com/fanline/fanline/internal/app"
 	"github.com/fanline/fanline/internal/graph"
+	"github.com/fanline/fanline/internal/pg"
 	"github.com/fanline/fanline/internal/tabular"
 	"github.com/fanline/fanline/internal/transfer"
 )
 
-func (a *app) imports() *cobra.Command {
+func (a *program) imports() *cobra.Command {
 	imports := &cobra.Command{
 		Use: "import", Short: "Load follows, mutes, blocks or posts from a file", Args: cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
@@ -32,7 +33,7 @@ func (a *app) imports() *cobra.Command {
 	return imports
 }
 
-func (a *app) importEdges(rel graph.Relation) *cobra.Command {
+func (a *program) importEdges(rel graph.Relation) *cobra.Command {
 	var opts transfer.EdgeOptions
 	cmd := a.importer(rel.String(), fmt.Sprintf("Load an edge list, in which the first user of each row %s the second", rel),
 		fmt.Sprintf("The fields are follower, the user who %s, and author, the other.", rel),
@@ -43,7 +44,7 @@ func (a *app) importEdges(rel graph.Relation) *cobra.Command {
 	return cmd
 }
 
-func (a *app) importPosts() *cobra.Command {
+func (a *program) importPosts() *cobra.Command {
 	var opts transfer.PostOptions
 	cmd := a.importer("posts", "Load a history of posts from JSON Lines or CSV",
 		"The fields are author, body, data, data.KEY, id, external_id, created_at, edited_at, actor, reply_to, repost_of, score and deleted.",
@@ -74,12 +75,12 @@ func edgeFlags(flags *pflag.FlagSet, opts *transfer.EdgeOptions) {
 
 type loadFunc func(context.Context, *transfer.Importer, io.Reader) (transfer.Report, error)
 
-func (a *app) importer(what, short, fields string, load loadFunc) *cobra.Command {
+func (a *program) importer(what, short, fields string, load loadFunc) *cobra.Command {
 	var dryRun bool
 	cmd := &cobra.Command{
 		Use: what + " FILE", Short: short, Args: cobra.ExactArgs(1),
 		Long: short + ".\n\n" + fields + "\nFILE may be gzipped, or - for standard input. Running an import again is safe.",
-		RunE: a.withPostgres(func(cmd *cobra.Command, db *pgxpool.Pool, args []string) error {
+		RunE: a.withPostgres(func(cmd *cobra.Command, db *pg.DB, args []string) error {
 			file, size := cmd.InOrStdin(), int64(-1)
 			if args[0] != "-" {
 				opened, err := os.Open(args[0])
@@ -93,10 +94,12 @@ func (a *app) importer(what, short, fields string, load loadFunc) *cobra.Command
 				file = opened
 			}
 			reading, storing := newBar("Reading", size, progressbar.OptionShowBytes(true)), newBar("Storing", 1)
-			im := &transfer.Importer{DB: db, Config: a.cfg, DryRun: dryRun, Progress: func(done, total int64) {
+			im := app.NewImporter(db, a.cfg)
+			im.DryRun = dryRun
+			im.Progress = func(done, total int64) {
 				storing.ChangeMax64(total)
 				_ = storing.Set64(done)
-			}}
+			}
 			start := time.Now()
 			report, err := load(cmd.Context(), im, io.TeeReader(file, reading))
 			_, _ = reading.Finish(), storing.Clear()

@@ -15,10 +15,11 @@ import (
 	"github.com/fanline/fanline/internal/auth"
 	"github.com/fanline/fanline/internal/cli"
 	"github.com/fanline/fanline/internal/config"
-	"github.com/fanline/fanline/internal/console"
+	"github.com/fanline/fanline/internal/graph"
 	"github.com/fanline/fanline/internal/ids"
+	"github.com/fanline/fanline/internal/ops"
 	"github.com/fanline/fanline/internal/rig"
-	"github.com/fanline/fanline/internal/store"
+	"github.com/fanline/fanline/internal/store/timeline"
 	"github.com/fanline/fanline/internal/testenv"
 )
 
@@ -82,21 +83,21 @@ func (o operator) number(name string) ids.User {
 	return user.Number
 }
 
-func (o operator) timeline(name string) *store.Timeline {
+func (o operator) timeline(name string) *timeline.Timeline {
 	o.t.Helper()
-	timeline, err := o.Timelines.Get(o.t.Context(), o.number(name))
+	found, err := o.Timelines.Get(o.t.Context(), graph.HomeOf(o.number(name)))
 	rig.Must(o.t, err)
-	return timeline
+	return found
 }
 
 // corrupt rewrites a reader's timeline under its valid stamp.
-func (o operator) corrupt(name string, change func(*store.Timeline)) {
+func (o operator) corrupt(name string, change func(*timeline.Timeline)) {
 	o.t.Helper()
-	timeline := o.timeline(name)
-	change(timeline)
-	token, err := o.Timelines.Open(o.t.Context(), o.number(name))
+	stored := o.timeline(name)
+	change(stored)
+	token, err := o.Timelines.Begin(o.t.Context(), graph.HomeOf(o.number(name)))
 	rig.Must(o.t, err)
-	rig.Must(o.t, o.Timelines.Fill(o.t.Context(), o.number(name), token, timeline))
+	rig.Must(o.t, o.Timelines.Fill(o.t.Context(), graph.HomeOf(o.number(name)), token, stored))
 }
 
 // audience gives an author n active followers, r0 and up.
@@ -131,18 +132,18 @@ func TestStatusShowsBacklogWorkersAndAuthors(t *testing.T) {
 	testenv.Eventually(t, "a chunk is open", func() bool { return o.Status().Queues[0].OpenChunks > 0 })
 
 	o.says("status", "NONE, so deliveries wait", `"star\u202eevil"`, "pull until", "1 (throttled)")
-	status := answer[console.Status](o, "status")
+	status := answer[ops.Overview](o, "status")
 	same(t, status.PendingPosts, 1)
 	same(t, status.RedisUp && status.QueueRedisUp && status.RedisUsedBytes > 0, true)
 
 	o.rig.Start(rig.Worker)
 	o.says("throttle ana unlimited", "unlimited until")
 	testenv.Eventually(t, "one worker reports every delivery", func() bool {
-		status, err := o.Console().Status(t.Context())
+		status, err := o.Ops.Overview(t.Context())
 		return err == nil && len(status.Workers) == 1 && status.Deliveries["fanout-small"] == 20
 	})
 	o.says("throttle ana default", "FANLINE_AUTHOR_RATE")
-	for _, author := range answer[console.Status](o, "status").Authors {
+	for _, author := range answer[ops.Overview](o, "status").Authors {
 		same(t, author.Rate == int64(o.Config.AuthorRate) && author.RateUntil == nil && !author.Throttled, true)
 	}
 }
@@ -177,9 +178,9 @@ func TestVerifyFindsAndRepairsDamage(t *testing.T) {
 	o.Follow("away", "ana")
 	post := o.Post("ana", "one")
 	o.Drain()
-	o.corrupt("r0", func(t *store.Timeline) { t.Log.Packed = nil })
-	o.corrupt("r1", func(t *store.Timeline) { t.Sources = nil })
-	rig.Must(t, o.Timelines.Drop(t.Context(), o.number("r2")))
+	o.corrupt("r0", func(t *timeline.Timeline) { t.Entries.Packed = nil })
+	o.corrupt("r1", func(t *timeline.Timeline) { t.Sources = nil })
+	rig.Must(t, o.Timelines.Drop(t.Context(), graph.HomeOf(o.number("r2"))))
 
 	out, err := o.try("verify", "--all")
 	for _, phrase := range []string{`"r0": posts missing: 1, the newest being ` + post, `"r1": cached follows`, "4 (1 right, 1 not cached, 2 wrong, 0 repaired)"} {
@@ -269,10 +270,10 @@ func TestRebuildWarmsOnlyThoseAskedFor(t *testing.T) {
 	o.Follow("away", "ana")
 	o.Post("ana", "one")
 	o.Drain()
-	o.corrupt("r0", func(t *store.Timeline) { t.Log.Packed = nil })
+	o.corrupt("r0", func(t *timeline.Timeline) { t.Entries.Packed = nil })
 
 	o.says("rebuild r0 away", "rebuilt: 1,", "passed over: 1")
-	same(t, len(o.timeline("r0").Log.IDs()), 1)
+	same(t, len(o.timeline("r0").Entries.IDs()), 1)
 	same(t, o.timeline("away"), nil)
 	o.says("rebuild --all --rate 0", "rebuilt: 3,")
 
@@ -286,7 +287,7 @@ func TestRebuildWarmsOnlyThoseAskedFor(t *testing.T) {
 	}
 	o.Post("ana", "two")
 	o.Drain()
-	same(t, len(o.timeline("away").Log.IDs()), 2)
+	same(t, len(o.timeline("away").Entries.IDs()), 2)
 }
 
 func TestTrimDropsTheIdlestAndChangesNoFeed(t *testing.T) {
@@ -311,10 +312,10 @@ func TestTrimStopsAtAQuarterByDefault(t *testing.T) {
 	o := operate(t, rig.API)
 	o.exec(`INSERT INTO users (name, active, last_active)
 		SELECT 'u' || n, true, now() - n * interval '1 minute' FROM generate_series(1, 1000) n`)
-	for reader := range ids.User(1000) {
-		token, err := o.Timelines.Open(t.Context(), reader+1)
+	for reader := range ids.Feed(1000) {
+		token, err := o.Timelines.Begin(t.Context(), reader+1)
 		rig.Must(t, err)
-		rig.Must(t, o.Timelines.Fill(t.Context(), reader+1, token, &store.Timeline{Log: store.Log{Packed: make([]byte, 8*800)}}))
+		rig.Must(t, o.Timelines.Fill(t.Context(), reader+1, token, &timeline.Timeline{Entries: timeline.Entries{Packed: make([]byte, 8*800)}}))
 	}
 	o.says("trim")
 	same(t, []bool{o.timeline("u1") != nil, o.timeline("u400") != nil, o.timeline("u750") != nil}, []bool{true, true, false})
@@ -323,16 +324,16 @@ func TestTrimStopsAtAQuarterByDefault(t *testing.T) {
 func TestTierOverrideHoldsAgainstTheScheduler(t *testing.T) {
 	o := operate(t, rig.API)
 	o.Follow("me", "ana")
-	moves := func() int {
+	moves := func() bool {
 		o.exec("UPDATE tiers SET changed_at = '2000-01-01'")
-		moved, err := o.Graph.Retier(t.Context())
+		moved, err := o.Policy.Retier(t.Context())
 		rig.Must(t, err)
-		return len(moved)
+		return moved
 	}
 	o.says("tier ana pull --for 2h")
-	same(t, moves(), 0)
+	same(t, moves(), false)
 	o.says("tier ana auto", "pull tier.", "The scheduler decides")
-	same(t, moves(), 1)
+	same(t, moves(), true)
 }
 
 func TestMistakesNameTheirCause(t *testing.T) {

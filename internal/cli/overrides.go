@@ -9,9 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/fanline/fanline/internal/fanout"
+	"github.com/fanline/fanline/internal/app"
 	"github.com/fanline/fanline/internal/graph"
-	"github.com/fanline/fanline/internal/service"
 )
 
 // override is a request to set something of an author's to value, for a time.
@@ -23,10 +22,10 @@ type override struct {
 
 func (o override) end() *time.Time { return new(time.Now().Add(o.hold).UTC().Truncate(time.Second)) }
 
-func (a *app) overrideCommand(use, short string, apply func(context.Context, *service.System, override) (outcome, error)) *cobra.Command {
+func (a *program) overrideCommand(use, short string, apply func(context.Context, *app.System, override) (outcome, error)) *cobra.Command {
 	cmd := &cobra.Command{Use: use, Short: short, Args: takes(2)}
 	hold := cmd.Flags().Duration("for", time.Hour, "how long the override lasts")
-	cmd.RunE = a.withSystem(func(cmd *cobra.Command, sys *service.System, args []string) error {
+	cmd.RunE = a.withSystem(func(cmd *cobra.Command, sys *app.System, args []string) error {
 		if *hold <= 0 {
 			return fmt.Errorf("--for is %v; it must be a length of time, such as 90m", *hold)
 		}
@@ -43,14 +42,14 @@ func (a *app) overrideCommand(use, short string, apply func(context.Context, *se
 	return cmd
 }
 
-func (a *app) tier() *cobra.Command {
+func (a *program) tier() *cobra.Command {
 	return a.overrideCommand("tier AUTHOR push|pull|auto", "Hold an author in a tier, or hand them back to the scheduler",
-		func(ctx context.Context, sys *service.System, o override) (outcome, error) {
+		func(ctx context.Context, sys *app.System, o override) (outcome, error) {
 			switch tier := graph.Tier(o.value); tier {
 			case graph.Push, graph.Pull:
-				return tierSet{o.author.ID, tier, o.end()}, sys.Graph.OverrideTier(ctx, o.author.Number, tier, o.hold)
+				return tierSet{o.author.ID, tier, o.end()}, sys.Policy.OverrideTier(ctx, o.author.Number, tier, o.hold)
 			case "auto":
-				return tierSet{o.author.ID, o.author.Tier, nil}, sys.Graph.ReleaseTier(ctx, o.author.Number)
+				return tierSet{o.author.ID, o.author.Tier, nil}, sys.Policy.ReleaseTier(ctx, o.author.Number)
 			}
 			return nil, fmt.Errorf("the tier is %q; it must be push, pull or auto", o.value)
 		})
@@ -69,11 +68,11 @@ func (t tierSet) describe(w io.Writer) {
 	}
 }
 
-func (a *app) throttle() *cobra.Command {
+func (a *program) throttle() *cobra.Command {
 	return a.overrideCommand("throttle AUTHOR RATE|unlimited|default", "Give an author their own rate of deliveries a second",
-		func(ctx context.Context, sys *service.System, o override) (outcome, error) {
+		func(ctx context.Context, sys *app.System, o override) (outcome, error) {
 			if o.value == "default" {
-				return rateSet{Author: o.author.ID}, fanout.OverrideRate(ctx, sys.DB, o.author.Number, 0, 0)
+				return rateSet{Author: o.author.ID}, sys.Policy.OverrideRate(ctx, o.author.Number, 0, 0)
 			}
 			var rate int64
 			if o.value != "unlimited" {
@@ -83,7 +82,7 @@ func (a *app) throttle() *cobra.Command {
 					return nil, fmt.Errorf("the rate is %q; it must be a whole number from 1, unlimited or default", o.value)
 				}
 			}
-			return rateSet{o.author.ID, &rate, o.end()}, fanout.OverrideRate(ctx, sys.DB, o.author.Number, int(rate), o.hold)
+			return rateSet{o.author.ID, &rate, o.end()}, sys.Policy.OverrideRate(ctx, o.author.Number, int(rate), o.hold)
 		})
 }
 

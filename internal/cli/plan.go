@@ -11,15 +11,16 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize"
-	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/spf13/cobra"
 
+	"github.com/fanline/fanline/internal/app"
+	"github.com/fanline/fanline/internal/pg"
 	"github.com/fanline/fanline/internal/plan"
 	"github.com/fanline/fanline/internal/tabular"
 	"github.com/fanline/fanline/internal/transfer"
 )
 
-func (a *app) plan() *cobra.Command {
+func (a *program) plan() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "plan [FILE] --posts RATE --reads RATE", Short: "Predict writes, merges and memory, and recommend settings", Args: cobra.MaximumNArgs(1),
 		Long: "Predict writes, merges and memory at each pull threshold, and recommend settings.\n\n" +
@@ -40,7 +41,7 @@ func (a *app) plan() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		p, err := plan.Make(g, load, a.cfg)
+		p, err := plan.Make(g, load, app.PlanOptions(a.cfg))
 		if err != nil {
 			return err
 		}
@@ -60,8 +61,8 @@ func (a *app) plan() *cobra.Command {
 			return err
 		}
 		if len(args) == 0 {
-			return a.withPostgres(func(cmd *cobra.Command, db *pgxpool.Pool, _ []string) error {
-				return report(plan.FromDatabase(cmd.Context(), db))
+			return a.withPostgres(func(cmd *cobra.Command, db *pg.DB, _ []string) error {
+				return report(plan.FromDatabase(cmd.Context(), db.Pool))
 			})(cmd, args)
 		}
 		offline := a.cfg

@@ -11,17 +11,17 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/time/rate"
 
+	"github.com/fanline/fanline/internal/app"
 	"github.com/fanline/fanline/internal/graph"
 	"github.com/fanline/fanline/internal/ids"
-	"github.com/fanline/fanline/internal/service"
 )
 
-func (a *app) rebuild() *cobra.Command {
+func (a *program) rebuild() *cobra.Command {
 	cmd := &cobra.Command{Use: "rebuild USER... | --all", Short: "Build timelines afresh from Postgres"}
 	all := cmd.Flags().Bool("all", false, "rebuild every active reader")
 	activate := cmd.Flags().Bool("activate", false, "also take inactive readers, and mark them active")
 	perSecond := cmd.Flags().Uint("rate", 200, "readers a second; 0 is unlimited")
-	cmd.RunE = a.withSystem(func(cmd *cobra.Command, sys *service.System, names []string) error {
+	cmd.RunE = a.withSystem(func(cmd *cobra.Command, sys *app.System, names []string) error {
 		if *all == (len(names) > 0) {
 			return errors.New("give either users or --all")
 		}
@@ -32,7 +32,7 @@ func (a *app) rebuild() *cobra.Command {
 		}
 		pages := namedReaders(ctx, sys, names)
 		if *all {
-			pages = sys.Graph.Readers(ctx, *activate, int(size))
+			pages = sys.Graph.ListReaders(ctx, *activate, int(size))
 		}
 		var result rebuilt
 		if *activate {
@@ -41,11 +41,11 @@ func (a *app) rebuild() *cobra.Command {
 		var done, skipped atomic.Int64
 		progress := rate.Sometimes{Interval: 5 * time.Second}
 		progress.Do(func() {}) // a short run says nothing
-		err := eachReader(ctx, sys, pages, func(ctx context.Context, reader graph.Reader) error {
+		err := eachReader(ctx, sys, pages, func(ctx context.Context, reader graph.Listed) error {
 			if err := pace.Wait(ctx); err != nil {
 				return err
 			}
-			built, err := sys.Feed.Warm(ctx, reader.Name)
+			built, err := sys.Ops.Rebuild(ctx, reader.Name)
 			if built {
 				done.Add(1)
 			} else {
@@ -65,7 +65,7 @@ func (a *app) rebuild() *cobra.Command {
 
 // activating marks each page's inactive readers active, in one commit, and counts them.
 func activating(ctx context.Context, g *graph.Graph, pages readerPages, count *int) readerPages {
-	return func(yield func([]graph.Reader, error) bool) {
+	return func(yield func([]graph.Listed, error) bool) {
 		for page, err := range pages {
 			var inactive []ids.User
 			for _, reader := range page {

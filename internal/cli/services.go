@@ -12,14 +12,14 @@ import (
 	"github.com/spf13/cobra"
 	"go.uber.org/zap"
 
-	"github.com/fanline/fanline/internal/service"
+	"github.com/fanline/fanline/internal/app"
 	"github.com/fanline/fanline/internal/tracing"
 )
 
 // API is the command of cmd/api.
 func API() *cobra.Command {
-	a := new(app)
-	cmd := a.service("api", "Serve Fanline's HTTP API", "127.0.0.1:9090", func(ctx context.Context) (roles service.Roles, err error) {
+	a := new(program)
+	cmd := a.service("api", "Serve Fanline's HTTP API", "127.0.0.1:9090", func(ctx context.Context) (roles app.Roles, err error) {
 		roles.API, err = listen(ctx, "FANLINE_LISTEN", a.cfg.Listen)
 		return roles, err
 	})
@@ -29,22 +29,22 @@ func API() *cobra.Command {
 
 // Worker is the command of cmd/worker.
 func Worker() *cobra.Command {
-	return new(app).service("worker", "Deliver posts to timelines", "127.0.0.1:9091", func(context.Context) (service.Roles, error) {
-		return service.Roles{Worker: true}, nil
+	return new(program).service("worker", "Deliver posts to timelines", "127.0.0.1:9091", func(context.Context) (app.Roles, error) {
+		return app.Roles{Worker: true}, nil
 	})
 }
 
 // Scheduler is the command of cmd/scheduler.
 func Scheduler() *cobra.Command {
-	return new(app).service("scheduler", "Run Fanline's periodic duties", "127.0.0.1:9092", func(context.Context) (service.Roles, error) {
-		return service.Roles{Scheduler: true}, nil
+	return new(program).service("scheduler", "Run Fanline's periodic duties", "127.0.0.1:9092", func(context.Context) (app.Roles, error) {
+		return app.Roles{Scheduler: true}, nil
 	})
 }
 
-func (a *app) service(name, short, adminAddr string, choose func(context.Context) (service.Roles, error)) *cobra.Command {
+func (a *program) service(name, short, adminAddr string, choose func(context.Context) (app.Roles, error)) *cobra.Command {
 	cmd := a.root(name, short)
 	cmd.Args = cobra.NoArgs
-	cmd.RunE = a.withSystem(func(cmd *cobra.Command, sys *service.System, _ []string) error {
+	cmd.RunE = a.withSystem(func(cmd *cobra.Command, sys *app.System, _ []string) error {
 		roles, err := choose(cmd.Context())
 		if err != nil {
 			return err
@@ -58,7 +58,7 @@ func (a *app) service(name, short, adminAddr string, choose func(context.Context
 		}
 		defer stop()
 		defer runtime.KeepAlive(paceCollector())
-		a.log.Info("started", zap.String("service", name), zap.String("version", service.Version()), zap.Stringer("admin", roles.Admin.Addr()))
+		a.log.Info("started", zap.String("service", name), zap.String("version", app.Version()), zap.Stringer("admin", roles.Admin.Addr()))
 		return sys.Run(cmd.Context(), roles)
 	})
 	return cmd

@@ -12,15 +12,15 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
-	"github.com/fanline/fanline/internal/console"
-	"github.com/fanline/fanline/internal/service"
+	"github.com/fanline/fanline/internal/app"
+	"github.com/fanline/fanline/internal/ops"
 )
 
-func (a *app) status() *cobra.Command {
+func (a *program) status() *cobra.Command {
 	return &cobra.Command{
 		Use: "status", Short: "Show the backlog, the workers, Redis and the authors of note", Args: takes(0),
-		RunE: a.withSystem(func(cmd *cobra.Command, sys *service.System, _ []string) error {
-			status, err := sys.Console().Status(cmd.Context())
+		RunE: a.withSystem(func(cmd *cobra.Command, sys *app.System, _ []string) error {
+			status, err := sys.Ops.Overview(cmd.Context())
 			if err != nil {
 				return err
 			}
@@ -29,7 +29,7 @@ func (a *app) status() *cobra.Command {
 	}
 }
 
-type overview console.Status
+type overview ops.Overview
 
 func (s overview) describe(out io.Writer) {
 	w := tabwriter.NewWriter(out, 0, 0, 3, ' ', 0)

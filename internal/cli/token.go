@@ -12,7 +12,7 @@ import (
 	"github.com/fanline/fanline/internal/ids"
 )
 
-func (a *app) token() *cobra.Command {
+func (a *program) token() *cobra.Command {
 	cmd := &cobra.Command{Use: "token USER", Short: "Sign a token that opens one user's home routes", Args: takes(1)}
 	ttl := cmd.Flags().Duration("ttl", time.Hour, "how long the token lasts")
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {

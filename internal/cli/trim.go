@@ -1,20 +1,17 @@
 package cli
 
 import (
-	"context"
 	"fmt"
 	"io"
 	"math"
-	"time"
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
-	"github.com/fanline/fanline/internal/service"
-	"github.com/fanline/fanline/internal/store"
+	"github.com/fanline/fanline/internal/app"
 )
 
-func (a *app) trim() *cobra.Command {
+func (a *program) trim() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "trim", Short: "Free Redis memory by dropping timelines, which reads rebuild", Args: takes(0),
 		Long: "Drop timelines, those of the longest idle readers first. With no flag, stop when Redis has shrunk by a quarter.\n" +
@@ -24,7 +21,7 @@ func (a *app) trim() *cobra.Command {
 	all := cmd.Flags().Bool("all", false, "drop every timeline")
 	idle := cmd.Flags().Duration("idle", 0, "drop the timelines of readers away this long, such as 48h")
 	cmd.MarkFlagsMutuallyExclusive("to", "all", "idle")
-	cmd.RunE = a.withSystem(func(cmd *cobra.Command, sys *service.System, _ []string) error {
+	cmd.RunE = a.withSystem(func(cmd *cobra.Command, sys *app.System, _ []string) error {
 		ctx := cmd.Context()
 		before, err := sys.Timelines.Memory(ctx)
 		if err != nil {
@@ -48,12 +45,12 @@ func (a *app) trim() *cobra.Command {
 
 		reached := false
 		if !*all {
-			if reached, err = dropIdlest(ctx, sys, *idle, result.Target); err != nil {
+			if reached, err = sys.Ops.TrimIdle(ctx, *idle, result.Target); err != nil {
 				return err
 			}
 		}
-		if !reached && *idle == 0 { // this also finds timelines that no active reader owns
-			if _, err := sys.Timelines.Shed(ctx, func(store.Memory) bool { return false }); err != nil {
+		if !reached && *idle == 0 {
+			if err := sys.Ops.TrimAll(ctx); err != nil {
 				return err
 			}
 			result.Emptied = true
@@ -66,27 +63,6 @@ func (a *app) trim() *cobra.Command {
 		return present(cmd, result)
 	})
 	return cmd
-}
-
-// dropIdlest drops the timelines of readers away for idle or longer, and reports whether it stopped
-// because Redis was down to target bytes.
-func dropIdlest(ctx context.Context, sys *service.System, idle time.Duration, target int64) (bool, error) {
-	small := func() (bool, error) {
-		memory, err := sys.Timelines.Memory(ctx)
-		return memory.Used <= target, err
-	}
-	for readers, err := range sys.Graph.Idlest(ctx, idle) {
-		if err != nil {
-			return false, err
-		}
-		if reached, err := small(); reached || err != nil {
-			return reached, err
-		}
-		if err := sys.Timelines.Drop(ctx, readers...); err != nil {
-			return false, err
-		}
-	}
-	return small()
 }
 
 type trimmed struct {

@@ -9,18 +9,18 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/fanline/fanline/internal/feed"
+	"github.com/fanline/fanline/internal/app"
 	"github.com/fanline/fanline/internal/graph"
-	"github.com/fanline/fanline/internal/service"
+	"github.com/fanline/fanline/internal/ops"
 )
 
-func (a *app) verify() *cobra.Command {
+func (a *program) verify() *cobra.Command {
 	cmd := &cobra.Command{Use: "verify [USER...]", Short: "Compare cached feeds with Postgres; fail if one is left wrong"}
 	sample := cmd.Flags().Int("sample", 1000, "check this many active readers, picked at random")
 	all := cmd.Flags().Bool("all", false, "check every active reader")
 	repair := cmd.Flags().Bool("repair", false, "rebuild the timelines that are wrong")
 	cmd.MarkFlagsMutuallyExclusive("sample", "all")
-	cmd.RunE = a.withSystem(func(cmd *cobra.Command, sys *service.System, names []string) error {
+	cmd.RunE = a.withSystem(func(cmd *cobra.Command, sys *app.System, names []string) error {
 		var pages readerPages
 		switch ctx := cmd.Context(); {
 		case len(names) > 0 && (*all || cmd.Flags().Changed("sample")):
@@ -30,15 +30,15 @@ func (a *app) verify() *cobra.Command {
 		case len(names) > 0:
 			pages = namedReaders(ctx, sys, names)
 		case *all:
-			pages = sys.Graph.Readers(ctx, false, readersPerPage)
+			pages = sys.Graph.ListReaders(ctx, false, readersPerPage)
 		default:
 			pages = onePage(sys.Graph.SampleReaders(ctx, *sample))
 		}
 		var found audit
-		err := eachReader(cmd.Context(), sys, pages, func(ctx context.Context, reader graph.Reader) error {
-			verdict, err := sys.Feed.Verify(ctx, reader.Name)
+		err := eachReader(cmd.Context(), sys, pages, func(ctx context.Context, reader graph.Listed) error {
+			verdict, err := sys.Ops.Verify(ctx, reader.Name)
 			if err == nil && verdict.Wrong() && *repair {
-				_, err = sys.Feed.Warm(ctx, reader.Name)
+				_, err = sys.Ops.Rebuild(ctx, reader.Name)
 			}
 			if err == nil {
 				found.add(reader.Name, verdict, *repair)
@@ -73,7 +73,7 @@ type mismatch struct {
 	Missing    []string `json:"missing"`
 }
 
-func (a *audit) add(user string, verdict feed.Verdict, repaired bool) {
+func (a *audit) add(user string, verdict ops.Verdict, repaired bool) {
 	const mostListed = 100
 	a.mu.Lock()
 	defer a.mu.Unlock()

@@ -47,6 +47,18 @@ type Config struct {
 
 	LogLevel string
 	Pprof    bool
+
+	Limits Limits
+}
+
+// Limits are bounds on work and memory that have no flag. Each leads to another path through the
+// code, so tests lower them.
+type Limits struct {
+	AuthorsPerPass int // waiting authors that one pass of a dispatcher takes
+	StreamInbox    int // posts held for a slow stream, which then catches up from Postgres
+	QuickReturn    int // follows up to which an inactive reader's first read waits for pushes to resume
+	HiddenPerPage  int // hidden posts that a page passes over before it is cut short
+	CatchUp        int // posts or changes that a cache replays; further behind, it starts afresh
 }
 
 // Default returns the settings that apply when none is given.
@@ -60,6 +72,7 @@ func Default() Config {
 func (c *Config) Flags() *pflag.FlagSet {
 	f := pflag.NewFlagSet("settings", pflag.ContinueOnError)
 	f.SortFlags = false
+	c.Limits = Limits{AuthorsPerPass: 256, StreamInbox: 256, QuickReturn: 2000, HiddenPerPage: 10_000, CatchUp: 20_000}
 	f.StringVar(&c.PostgresURL, "postgres-url", "", "Postgres, directly or through a transaction pooler (required)")
 	f.StringVar(&c.PostgresSchema, "postgres-schema", "", "Postgres schema of the tables; empty means where they are, or fanline for a new installation")
 	f.StringVar(&c.RedisURL, "redis-url", "", "Redis for timelines: standalone, Sentinel or Cluster (required)")

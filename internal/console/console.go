@@ -1,5 +1,4 @@
-// Package console is what operators look at: the status of the whole system, a page that charts
-// it, and asynqmon.
+// Package console serves the pages that operators look at: charts of the status, and asynqmon.
 package console
 
 import (
@@ -14,18 +13,24 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/fanline/fanline/internal/auth"
+	"github.com/fanline/fanline/internal/fanout/queue"
 	"github.com/fanline/fanline/internal/fault"
 	"github.com/fanline/fanline/internal/feed"
 	"github.com/fanline/fanline/internal/graph"
-	"github.com/fanline/fanline/internal/httpapi"
 	"github.com/fanline/fanline/internal/ids"
-	"github.com/fanline/fanline/internal/redisconn"
+	"github.com/fanline/fanline/internal/ops"
 )
 
-// Deps is what the pages look at.
-type Deps struct {
-	httpapi.Deps
-	QueueRedis *redisconn.Client
+// Console is what the pages look at, and their settings.
+type Console struct {
+	Graph  *graph.Graph
+	Feed   *feed.Service
+	Ops    *ops.Ops
+	Queues *queue.Queues
+	Log    *zap.Logger
+
+	APIKeys          []string
+	AsynqmonWritable bool
 }
 
 //go:embed page
@@ -40,20 +45,20 @@ const (
 )
 
 // Mount adds /console/ and /asynqmon/ to mux.
-func (d Deps) Mount(mux *http.ServeMux) {
+func (c Console) Mount(mux *http.ServeMux) {
 	page, _ := fs.Sub(files, "page") // the name is valid
 	console := http.NewServeMux()
 	console.Handle("GET /console/", http.StripPrefix("/console", http.FileServerFS(page)))
-	console.Handle("GET /console/status", answer(d.Log, func(ctx context.Context, _ *http.Request) (Status, error) { return d.Status(ctx) }))
-	console.Handle("GET /console/feed", answer(d.Log, d.peek))
-	mux.Handle("/console/", d.guard(consolePolicy, console))
-	mux.Handle("/asynqmon/", d.guard(asynqmonPolicy, http.HandlerFunc(d.asynqmon)))
+	console.Handle("GET /console/status", answer(c.Log, func(ctx context.Context, _ *http.Request) (ops.Overview, error) { return c.Ops.Overview(ctx) }))
+	console.Handle("GET /console/feed", answer(c.Log, c.peek))
+	mux.Handle("/console/", c.guard(consolePolicy, console))
+	mux.Handle("/asynqmon/", c.guard(asynqmonPolicy, c.Queues.Monitor("/asynqmon", c.AsynqmonWritable, c.describeJobs)))
 }
 
 // guard takes an API key as the HTTP Basic password. A browser attaches that to any site's
 // requests, so other sites may neither write through the pages nor embed them.
-func (d Deps) guard(policy string, next http.Handler) http.Handler {
-	keys, next := auth.NewKeys(d.Config.APIKeys), http.NewCrossOriginProtection().Handler(next)
+func (c Console) guard(policy string, next http.Handler) http.Handler {
+	keys, next := auth.NewKeys(c.APIKeys), http.NewCrossOriginProtection().Handler(next)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		h := w.Header()
 		h.Set("Content-Security-Policy", policy+"; base-uri 'none'; form-action 'none'; frame-ancestors 'none'")
@@ -97,15 +102,15 @@ type feedPage struct {
 }
 
 // peek reads a page of a user's feed without counting as their visit.
-func (d Deps) peek(ctx context.Context, r *http.Request) (out feedPage, err error) {
+func (c Console) peek(ctx context.Context, r *http.Request) (out feedPage, err error) {
 	name := r.FormValue("user")
 	if err := ids.CheckName("user", name); err != nil {
 		return out, err
 	}
-	if out.User, err = d.Graph.User(ctx, name); err != nil {
+	if out.User, err = c.Graph.User(ctx, name); err != nil {
 		return out, err
 	}
-	page, err := d.Feed.Home(ctx, feed.Query{Reader: name, Cursor: r.FormValue("cursor"), Limit: 20})
+	page, err := c.Feed.Home(ctx, feed.As(auth.Backend{}, name), feed.Query{Cursor: r.FormValue("cursor"), Limit: 20})
 	for _, item := range page.Items {
 		out.Items = append(out.Items, item.AppendJSON(nil))
 	}

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/fanline/fanline/internal/config"
 	"github.com/fanline/fanline/internal/ids"
 )
 
@@ -20,68 +19,76 @@ const (
 	reserve = 16
 )
 
-// lane is an author's oldest waiting posts, all owed to the followers above After.
-type lane struct {
-	Author, After ids.User
-	Posts         []ids.Post
-	More          bool // other posts wait behind these
-	Since         ids.Post
-	Trace         string
-	Ahead         time.Duration // how far their spending runs ahead of the clock
-	Rate          int           // deliveries a second; 0 is unlimited
+// debt is an author's oldest posts in the outbox, all owed to the feeds above after.
+type debt struct {
+	author ids.User
+	after  ids.Feed
+	posts  []ids.Post
+	more   bool // other posts wait behind these
+	since  ids.Post
+	trace  string
+	ahead  time.Duration // how far the author's spending runs ahead of the clock
+	rate   int           // deliveries a second; 0 is unlimited
 
-	allowance int // deliveries granted by admit
-	chunks    int // chunks granted by admit
+	// What admit grants.
+	deliveries, chunks int
 }
 
-// inFlight is an author's open chunks. Only open counts those that were re-driven, so a job that
+// openChunks counts an author's. Only all includes those that were re-driven, so that a job which
 // always fails holds up nobody.
-type inFlight struct {
-	open, chunks, sequels, deliveries int
+type openChunks struct {
+	all        int
+	healthy    int
+	notFirst   int // of the healthy ones, those that are not a post's first
+	deliveries int // in the healthy ones
 }
 
-// admit decides how much each lane may send now. Whatever is refused waits in Postgres, holding
-// no worker slot, so a throttled or busy author delays nobody else.
-func admit(lanes []*lane, load map[ids.User]inFlight, cfg config.Config) (admitted []*lane, throttled int) {
-	room, sequelRoom := reserve*cfg.QueueDepth, cfg.QueueDepth
-	for _, f := range load {
-		room, sequelRoom = room-f.open, sequelRoom-f.sequels
+// admit decides how much of each debt may be queued now. Whatever is refused waits in Postgres,
+// holding no worker slot, so a throttled or busy author delays nobody else.
+func admit(debts []*debt, open map[ids.User]openChunks, opts Options) (throttled int) {
+	room, roomPastFirst := reserve*opts.QueueDepth, opts.QueueDepth
+	for _, o := range open {
+		room -= o.all
+		roomPastFirst -= o.notFirst
 	}
-	share := max(2, cfg.QueueDepth/max(1, len(lanes))) // one running and one to follow it
+	share := max(2, opts.QueueDepth/max(1, len(debts))) // one running and one to follow it
 	// Those served longest ago go first.
-	for _, l := range slices.SortedFunc(slices.Values(lanes), func(a, b *lane) int { return cmp.Compare(a.Ahead, b.Ahead) }) {
-		busy := load[l.Author]
-		l.allowance = math.MaxInt
-		if l.Rate > 0 {
-			// No more than a second's worth is ever queued, so an outage does not end in a flood.
-			if l.Ahead > budgetWindow/2 || busy.deliveries >= l.Rate {
-				throttled++
-				continue
-			}
-			l.allowance = min(l.Rate-busy.deliveries, int(float64(l.Rate)*(budgetWindow-max(l.Ahead, 0)).Seconds()))
+	slices.SortFunc(debts, func(a, b *debt) int { return cmp.Compare(a.ahead, b.ahead) })
+	for _, d := range debts {
+		busy := open[d.author]
+		d.deliveries = d.allowance(busy)
+		if d.deliveries == 0 {
+			throttled++
+			continue
 		}
 		first := 0
-		if l.After == 0 {
+		if d.after == 0 {
 			first = 1
 		}
-		l.chunks = min(room, max(sequelRoom, 0)+first, share-busy.chunks, max(1, l.allowance/(len(l.Posts)*cfg.ChunkSize)))
-		if l.chunks > 0 {
-			room, sequelRoom = room-l.chunks, sequelRoom-(l.chunks-first)
-			admitted = append(admitted, l)
+		affordable := max(1, d.deliveries/(len(d.posts)*opts.ChunkSize))
+		d.chunks = max(0, min(room, max(roomPastFirst, 0)+first, share-busy.healthy, affordable))
+		if d.chunks > 0 {
+			room -= d.chunks
+			roomPastFirst -= d.chunks - first
 		}
 	}
-	return admitted, throttled
+	return throttled
 }
 
-// affordable returns the posts that the allowance covers for so many followers, and always one.
-func (l *lane) affordable(followers int) []ids.Post {
-	return l.Posts[:min(len(l.Posts), max(1, l.allowance/max(1, followers)))]
-}
-
-// cost is the seconds of the author's rate that the deliveries use.
-func (l *lane) cost(deliveries int) float64 {
-	if l.Rate == 0 {
+// allowance is the deliveries that the author's rate permits now. No more than a second's worth is
+// ever queued, so that an outage does not end in a flood.
+func (d *debt) allowance(busy openChunks) int {
+	switch {
+	case d.rate == 0:
+		return math.MaxInt
+	case d.ahead > budgetWindow/2 || busy.deliveries >= d.rate:
 		return 0
 	}
-	return float64(deliveries) / float64(l.Rate)
+	unspent := int(float64(d.rate) * (budgetWindow - max(d.ahead, 0)).Seconds())
+	return max(1, min(d.rate-busy.deliveries, unspent))
+}
+
+// affordablePosts returns the posts that the granted deliveries cover for so many followers, and always one.
+func (d *debt) affordablePosts(followers int) []ids.Post {
+	return d.posts[:min(len(d.posts), max(1, d.deliveries/max(1, followers)))]
 }

@@ -3,21 +3,18 @@ package fanout
 import (
 	"context"
 	"fmt"
-	"time"
 
-	"github.com/jackc/pgx/v5/pgxpool"
-
-	"github.com/fanline/fanline/internal/ids"
+	"github.com/fanline/fanline/internal/fanout/queue"
 	"github.com/fanline/fanline/internal/pg"
 )
 
 // Backlog is what one queue still owes.
 type Backlog struct {
-	Queue           Queue `json:"queue"`
-	PendingPosts    int64 `json:"pending_posts" doc:"Accepted posts not yet delivered to everyone"`
-	OldestPendingMS int64 `json:"oldest_pending_ms"`
-	OpenChunks      int64 `json:"open_chunks" doc:"Chunks queued or running"`
-	FailingChunks   int64 `json:"failing_chunks" doc:"Open chunks that have been queued again three times or more"`
+	Queue           queue.Name `json:"queue"`
+	PendingPosts    int64      `json:"pending_posts" doc:"Accepted posts not yet delivered to everyone"`
+	OldestPendingMS int64      `json:"oldest_pending_ms"`
+	OpenChunks      int64      `json:"open_chunks" doc:"Chunks queued or running"`
+	FailingChunks   int64      `json:"failing_chunks" doc:"Open chunks that have been queued again three times or more"`
 }
 
 // maxCounted bounds the cost of reading a queue's backlog. Past it, the figures are lower bounds.
@@ -25,8 +22,8 @@ const maxCounted = 2_000_000
 
 // Backlogs reads every queue's backlog from Postgres, so it is right whatever else is down.
 // After the clock has gone back, ids run ahead of it, and the dates of the posts give the age.
-func Backlogs(ctx context.Context, db *pgxpool.Pool) ([]Backlog, error) {
-	backlogs, err := pg.Query[Backlog](ctx, db, `
+func (f *Fanout) Backlogs(ctx context.Context) ([]Backlog, error) {
+	backlogs, err := pg.Query[Backlog](ctx, f.deps.DB, `
 		SELECT q.name, waiting.posts + (
 				SELECT count(DISTINCT p) FROM chunks c, unnest(c.posts) p WHERE c.since > 0 AND c.large = q.large
 				AND (SELECT true FROM outbox WHERE large = q.large AND author = c.author AND post = p) IS NULL),
@@ -37,22 +34,9 @@ func Backlogs(ctx context.Context, db *pgxpool.Pool) ([]Backlog, error) {
 		FROM (VALUES ($1::text, false), ($2::text, true)) q (name, large),
 		LATERAL (SELECT count(*) AS posts, min(since) AS since FROM (SELECT since FROM outbox WHERE large = q.large LIMIT $3) counted) waiting,
 		LATERAL (SELECT count(*) AS chunks, count(*) FILTER (WHERE attempt >= 3) AS failing, min(since) AS since
-			FROM chunks WHERE since > 0 AND large = q.large) open`, string(Small), string(Large), maxCounted)
+			FROM chunks WHERE since > 0 AND large = q.large) open`, string(queue.Small), string(queue.Large), maxCounted)
 	if err != nil {
 		return nil, fmt.Errorf("read the backlog: %w", err)
 	}
 	return backlogs, nil
-}
-
-// OverrideRate gives an author their own rate, 0 for unlimited, for the given time. A time of zero
-// ends the override. Either way, what they had spent at the old rate is forgiven.
-func OverrideRate(ctx context.Context, db *pgxpool.Pool, author ids.User, rate int, hold time.Duration) error {
-	err := pg.Write(ctx, db, `
-		WITH forgiven AS (DELETE FROM budgets WHERE author = $1)
-		INSERT INTO rate_overrides VALUES ($1, $2, now() + $3::interval)
-		ON CONFLICT (author) DO UPDATE SET rate = excluded.rate, until = excluded.until`, author, rate, hold)
-	if err != nil {
-		return fmt.Errorf("override rate: %w", err)
-	}
-	return nil
 }

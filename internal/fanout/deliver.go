@@ -8,12 +8,11 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/jackc/pgx/v5/pgxpool"
-
 	"github.com/fanline/fanline/internal/batch"
+	"github.com/fanline/fanline/internal/fanout/queue"
 	"github.com/fanline/fanline/internal/graph"
 	"github.com/fanline/fanline/internal/metrics"
-	"github.com/fanline/fanline/internal/store"
+	"github.com/fanline/fanline/internal/store/timeline"
 )
 
 const deliveryTimeout = 5 * time.Second
@@ -23,25 +22,22 @@ var errRedisChanged = errors.New("the timelines' Redis is unreachable or has jus
 // Deliverer runs one queue's jobs. Those that are running at the same time share their round
 // trips, and their appends to any one follower are merged.
 type Deliverer struct {
-	queue     Queue
-	db        *pgxpool.Pool
-	graph     *graph.Graph
-	timelines *store.Timelines
-	metrics   *metrics.Set
+	queue queue.Name
+	deps  Deps
 	// Two stages, so that Postgres pages the next jobs while Redis takes these.
 	paging    batch.Batcher[[]*Job, []pagedJob]
 	pushing   batch.Batcher[[]pagedJob, struct{}]
-	untallied atomic.Int64 // deliveries not yet added to the fleet's count
+	uncounted atomic.Int64 // deliveries not yet added to the fleet's count
 }
 
-// NewDeliverer returns a Deliverer that writes to timelines.
-func NewDeliverer(queue Queue, db *pgxpool.Pool, g *graph.Graph, timelines *store.Timelines, m *metrics.Set) *Deliverer {
-	d := &Deliverer{queue: queue, db: db, graph: g, timelines: timelines, metrics: m}
+// NewDeliverer returns a Deliverer for one queue's jobs.
+func (f *Fanout) NewDeliverer(name queue.Name) *Deliverer {
+	d := &Deliverer{queue: name, deps: f.deps}
 	d.paging = batch.Batcher[[]*Job, []pagedJob]{Run: d.page, Timeout: deliveryTimeout, Max: 32}
 	d.pushing = batch.Batcher[[]pagedJob, struct{}]{Run: d.deliver, Timeout: deliveryTimeout, Max: 128}
-	m.FanoutLag.WithLabelValues(string(queue))
-	m.Deliveries.WithLabelValues(string(queue))
-	m.Jobs.WithLabelValues(string(queue), "error")
+	f.deps.Metrics.FanoutLag.WithLabelValues(string(name))
+	f.deps.Metrics.Deliveries.WithLabelValues(string(name))
+	f.deps.Metrics.Jobs.WithLabelValues(string(name), "error")
 	return d
 }
 
@@ -51,7 +47,7 @@ func (d *Deliverer) Deliver(ctx context.Context, jobs ...*Job) error {
 	if err == nil {
 		_, err = d.pushing.Do(ctx, paged)
 	}
-	d.metrics.Jobs.WithLabelValues(string(d.queue), metrics.Result(err)).Add(float64(len(jobs)))
+	d.deps.Metrics.Jobs.WithLabelValues(string(d.queue), metrics.Result(err)).Add(float64(len(jobs)))
 	return err
 }
 
@@ -60,14 +56,14 @@ func (d *Deliverer) page(ctx context.Context, tasks [][]*Job) ([][]pagedJob, err
 	for _, job := range slices.Concat(tasks...) {
 		ranges = append(ranges, job.Range)
 	}
-	audiences, err := d.graph.Audiences(ctx, ranges)
+	feeds, err := d.deps.Graph.FeedsIn(ctx, ranges)
 	if err != nil {
 		return nil, err
 	}
 	paged := make([][]pagedJob, len(tasks))
 	for i, jobs := range tasks {
 		for _, job := range jobs {
-			paged[i], audiences = append(paged[i], pagedJob{job, audiences[0]}), audiences[1:]
+			paged[i], feeds = append(paged[i], pagedJob{job, feeds[0]}), feeds[1:]
 		}
 	}
 	return paged, nil
@@ -81,34 +77,34 @@ func (d *Deliverer) deliver(ctx context.Context, tasks [][]pagedJob) (_ []struct
 	}
 	pushes, deliveries := merge(jobs)
 	if err = d.push(ctx, pushes, chunks); errors.Is(err, errRedisChanged) {
-		if err = d.timelines.Claim(ctx); err == nil {
+		if err = d.deps.Timelines.Claim(ctx); err == nil {
 			err = d.push(ctx, pushes, chunks)
 		}
 	}
 	if err != nil {
 		return nil, err
 	}
-	d.untallied.Add(int64(deliveries))
-	d.metrics.Deliveries.WithLabelValues(string(d.queue)).Add(float64(deliveries))
-	lag := d.metrics.FanoutLag.WithLabelValues(string(d.queue))
+	d.uncounted.Add(int64(deliveries))
+	d.deps.Metrics.Deliveries.WithLabelValues(string(d.queue)).Add(float64(deliveries))
+	lag := d.deps.Metrics.FanoutLag.WithLabelValues(string(d.queue))
 	for _, job := range jobs {
-		lag.Observe(time.Since(job.Since.Time()).Seconds())
+		lag.Observe(max(time.Since(job.Since.Time()), 0).Seconds())
 	}
 	return make([]struct{}, len(tasks)), nil
 }
 
 // push closes the chunks only if it wrote to the Redis that readers trust.
-func (d *Deliverer) push(ctx context.Context, pushes []store.Push, chunks []int64) error {
-	identity := d.timelines.Identity()
+func (d *Deliverer) push(ctx context.Context, pushes []timeline.Push, chunks []int64) error {
+	identity := d.deps.Timelines.Identity()
 	if identity == 0 {
 		return errRedisChanged
 	}
-	if err := d.timelines.Push(ctx, pushes); err != nil {
+	if err := d.deps.Timelines.Push(ctx, pushes); err != nil {
 		return err
 	}
 	// Losing this commit in a crash only runs the jobs again.
 	var trusted bool
-	err := d.db.QueryRow(ctx, `
+	err := d.deps.DB.QueryRow(ctx, `
 		WITH closed AS (DELETE FROM chunks WHERE id = ANY($1) AND (SELECT redis = $2 FROM cache_state))
 		SELECT redis = $2, set_config('synchronous_commit', 'off', true) FROM cache_state`, chunks, identity).Scan(&trusted, nil)
 	if err != nil {

@@ -2,23 +2,16 @@ package fanout
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/hibiken/asynq"
-	"github.com/jackc/pgx/v5/pgxpool"
-	"github.com/redis/go-redis/v9"
 	"go.uber.org/zap"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/fanline/fanline/internal/config"
-	"github.com/fanline/fanline/internal/graph"
+	"github.com/fanline/fanline/internal/fanout/queue"
 	"github.com/fanline/fanline/internal/ids"
-	"github.com/fanline/fanline/internal/metrics"
-	"github.com/fanline/fanline/internal/redisconn"
 	"github.com/fanline/fanline/internal/wake"
 )
 
@@ -32,33 +25,27 @@ const (
 
 // Dispatcher turns the outbox into jobs for one queue. Any number may run: they take turns.
 type Dispatcher struct {
-	queue   Queue
-	db      *pgxpool.Pool
-	graph   *graph.Graph
-	redis   redis.UniversalClient
-	client  *asynq.Client
-	cfg     config.Config
-	metrics *metrics.Set
-	log     *zap.Logger
+	queue queue.Name
+	deps  Deps
+	opts  Options
+	log   *zap.Logger
 
 	wake       wake.Signal
 	waitlist   waitlist
 	chunkFloor atomic.Int64 // no chunk of this queue is open below this id
 }
 
-// NewDispatcher returns a Dispatcher that enqueues on the given Redis.
-func NewDispatcher(queue Queue, db *pgxpool.Pool, g *graph.Graph, rdb redis.UniversalClient, cfg config.Config, m *metrics.Set, log *zap.Logger) *Dispatcher {
-	m.Throttled.WithLabelValues(string(queue))
-	m.Redrives.WithLabelValues(string(queue))
+func newDispatcher(name queue.Name, deps Deps, opts Options) *Dispatcher {
+	deps.Metrics.Throttled.WithLabelValues(string(name))
+	deps.Metrics.Redrives.WithLabelValues(string(name))
 	return &Dispatcher{
-		queue: queue, db: db, graph: g, redis: rdb, client: asynq.NewClientFromRedisClient(redisconn.Share(rdb)),
-		cfg: cfg, metrics: m, log: log.With(zap.String("queue", string(queue))), wake: wake.New(),
-		waitlist: waitlist{oldest: map[ids.User]ids.Post{}},
+		queue: name, deps: deps, opts: opts, log: deps.Log.With(zap.String("queue", string(name))),
+		wake: wake.New(), waitlist: waitlist{oldest: map[ids.User]ids.Post{}},
 	}
 }
 
-// Wake says that there is something new in the outbox.
-func (d *Dispatcher) Wake() { d.wake.Send() }
+// large is the value of that column in this queue's rows.
+func (d *Dispatcher) large() bool { return d.queue == queue.Large }
 
 // Run dispatches and re-drives until ctx ends.
 func (d *Dispatcher) Run(ctx context.Context) {
@@ -75,7 +62,8 @@ func (d *Dispatcher) Run(ctx context.Context) {
 	for gap := shortestGap; ctx.Err() == nil; {
 		start := time.Now()
 		pass, err := d.Dispatch(context.WithoutCancel(ctx)) // stopping halfway would strand chunks
-		if gap = pass.nextGap(gap); err != nil {
+		gap = pass.nextGap(gap)
+		if err != nil {
 			d.log.Warn("dispatch failed", zap.Error(err))
 			gap, start = idlePause, time.Now()
 		}
@@ -108,12 +96,12 @@ func (p Pass) nextGap(last time.Duration) time.Duration {
 func (d *Dispatcher) Dispatch(ctx context.Context) (Pass, error) {
 	ctx, cancel := context.WithTimeout(ctx, passTimeout)
 	defer cancel()
-	jobs, waiting, err := d.plan(ctx)
+	jobs, waiting, err := d.cutChunks(ctx)
 	if err != nil {
 		d.waitlist.nextSweep = time.Time{} // Postgres may have lost passes that were thought done
-		return Pass{}, fmt.Errorf("plan chunks: %w", err)
+		return Pass{}, fmt.Errorf("cut chunks: %w", err)
 	}
-	return Pass{len(jobs), waiting}, d.enqueue(ctx, bundle(jobs, d.cfg.ChunkSize))
+	return Pass{len(jobs), waiting}, d.enqueue(ctx, bundle(jobs, d.opts.ChunkSize))
 }
 
 // enqueue comes after the commit of the jobs' chunks, so if it fails they are re-driven.
@@ -122,12 +110,12 @@ func (d *Dispatcher) enqueue(ctx context.Context, tasks [][]*Job) error {
 	group.SetLimit(64)
 	for _, jobs := range tasks {
 		group.Go(func() error {
-			task, err := newTask(d.queue, jobs)
-			if err == nil {
-				_, err = d.client.EnqueueContext(ctx, task)
+			task, err := newTask(jobs)
+			if err != nil {
+				return err
 			}
-			if err != nil && !errors.Is(err, asynq.ErrTaskIDConflict) { // a conflict is the client's own retry
-				return fmt.Errorf("enqueue: %w", err)
+			if err := d.deps.Queues.Enqueue(ctx, d.queue, task); err != nil {
+				return err
 			}
 			for _, job := range jobs {
 				d.log.Debug("queued", zap.Int64("chunk", job.Chunk), zap.Stringers("post_ids", job.Posts))

@@ -13,12 +13,13 @@ import (
 	sdk "go.opentelemetry.io/otel/sdk/trace"
 	"go.opentelemetry.io/otel/sdk/trace/tracetest"
 
+	"github.com/fanline/fanline/internal/app"
 	"github.com/fanline/fanline/internal/config"
 	"github.com/fanline/fanline/internal/fanout"
+	"github.com/fanline/fanline/internal/fanout/queue"
 	"github.com/fanline/fanline/internal/feed"
 	"github.com/fanline/fanline/internal/graph"
 	"github.com/fanline/fanline/internal/rig"
-	"github.com/fanline/fanline/internal/service"
 	"github.com/fanline/fanline/internal/store"
 	"github.com/fanline/fanline/internal/testenv"
 )
@@ -27,7 +28,7 @@ func TestMain(m *testing.M) { testenv.Main(m) }
 
 // manual is a system whose dispatching and delivering the test does itself.
 type manual struct {
-	*service.System
+	*app.System
 	t *testing.T
 }
 
@@ -37,7 +38,7 @@ func newManual(t *testing.T, tune func(*config.Config)) manual {
 }
 
 func (m manual) home(reader string) []store.Item {
-	page, err := m.Feed.Home(m.t.Context(), feed.Query{Reader: reader, Limit: 200, Touch: true})
+	page, err := m.Feed.Home(m.t.Context(), rig.As(reader), feed.Query{Limit: 200, Touch: true})
 	rig.Must(m.t, err)
 	return page.Items
 }
@@ -53,39 +54,39 @@ func (m manual) audience(author string, n int) (readers []string) {
 }
 
 func (m manual) post(author string, n int) {
-	_, err := m.Posts.Publish(m.t.Context(), slices.Repeat([]store.Draft{{Author: author, Body: "x"}}, n)...)
+	_, err := m.Publish.Create(m.t.Context(), slices.Repeat([]store.Draft{{Author: author, Body: "x"}}, n)...)
 	rig.Must(m.t, err)
 }
 
-func (m manual) dispatch(queue fanout.Queue) int {
-	pass, err := m.Dispatchers[queue].Dispatch(m.t.Context())
+func (m manual) dispatch(name queue.Name) int {
+	pass, err := m.Fanout.Dispatcher(name).Dispatch(m.t.Context())
 	rig.Must(m.t, err)
 	return pass.Jobs
 }
 
 // take empties the queue and returns its jobs.
-func (m manual) take(queue fanout.Queue) (jobs []*fanout.Job) {
+func (m manual) take(name queue.Name) (jobs []*fanout.Job) {
 	inspector := asynq.NewInspectorFromRedisClient(m.QueueRedis)
-	tasks, err := inspector.ListPendingTasks(string(queue), asynq.PageSize(1000))
+	tasks, err := inspector.ListPendingTasks(string(name), asynq.PageSize(1000))
 	rig.Must(m.t, err)
 	for _, task := range tasks {
 		bundled, err := fanout.ParseJobs(task.Payload)
 		rig.Must(m.t, err)
 		jobs = append(jobs, bundled...)
 	}
-	_, err = inspector.DeleteAllPendingTasks(string(queue))
+	_, err = inspector.DeleteAllPendingTasks(string(name))
 	rig.Must(m.t, err)
 	return jobs
 }
 
 func (m manual) deliver(jobs ...*fanout.Job) {
 	for _, job := range jobs {
-		rig.Must(m.t, m.Deliverer(fanout.Small).Deliver(m.t.Context(), job))
+		rig.Must(m.t, m.Fanout.NewDeliverer(queue.Small).Deliver(m.t.Context(), job))
 	}
 }
 
 func (m manual) backlog() fanout.Backlog {
-	backlogs, err := fanout.Backlogs(m.t.Context(), m.DB)
+	backlogs, err := m.Fanout.Backlogs(m.t.Context())
 	rig.Must(m.t, err)
 	return backlogs[0]
 }
@@ -103,9 +104,9 @@ func TestJobsRunTwiceOrOutOfOrderChangeNoFeed(t *testing.T) {
 	rig.Must(t, m.Graph.Add(t.Context(), graph.Follows, graph.Edge{From: "inactive", To: "ana"}))
 	for range 3 {
 		m.post("ana", 1)
-		m.expect("jobs for five active followers", m.dispatch(fanout.Small), 3)
+		m.expect("jobs for five active followers", m.dispatch(queue.Small), 3)
 	}
-	jobs := m.take(fanout.Small)
+	jobs := m.take(queue.Small)
 	slices.Reverse(jobs)
 	m.deliver(jobs[0], jobs[0], jobs[0])
 	m.expect("pending after one chunk ran three times", int(m.backlog().PendingPosts), 3)
@@ -126,8 +127,8 @@ func TestLargeAuthorsUseTheirOwnQueue(t *testing.T) {
 	m.audience("large", 3)
 	m.post("small", 1)
 	m.post("large", 1)
-	m.expect("small jobs", m.dispatch(fanout.Small), 1)
-	m.expect("large jobs", m.dispatch(fanout.Large), 2)
+	m.expect("small jobs", m.dispatch(queue.Small), 1)
+	m.expect("large jobs", m.dispatch(queue.Large), 2)
 }
 
 func TestABacklogWaitsInPostgresAndLetsOthersPass(t *testing.T) {
@@ -135,12 +136,12 @@ func TestABacklogWaitsInPostgresAndLetsOthersPass(t *testing.T) {
 	readers := m.audience("busy", 10)
 	m.audience("other", 1)
 	m.post("busy", 100)
-	m.expect("jobs up to the depth", m.dispatch(fanout.Small), 3)
-	m.expect("jobs beyond the depth", m.dispatch(fanout.Small), 0)
+	m.expect("jobs up to the depth", m.dispatch(queue.Small), 3)
+	m.expect("jobs beyond the depth", m.dispatch(queue.Small), 0)
 	m.post("other", 1)
-	m.expect("another author's jobs", m.dispatch(fanout.Small), 1)
-	for more := true; more; more = m.dispatch(fanout.Small) > 0 {
-		m.deliver(m.take(fanout.Small)...)
+	m.expect("another author's jobs", m.dispatch(queue.Small), 1)
+	for more := true; more; more = m.dispatch(queue.Small) > 0 {
+		m.deliver(m.take(queue.Small)...)
 	}
 	m.expect("pending", int(m.backlog().PendingPosts), 0)
 	for _, reader := range readers {
@@ -154,17 +155,17 @@ func TestAThrottledAuthorDelaysNobodyAndLosesNothing(t *testing.T) {
 	m.audience("other", 6)
 	loud, err := m.Graph.User(t.Context(), "loud")
 	rig.Must(t, err)
-	rig.Must(t, fanout.OverrideRate(t.Context(), m.DB, loud.Number, 1, time.Hour))
+	rig.Must(t, m.Policy.OverrideRate(t.Context(), loud.Number, 1, time.Hour))
 	m.post("loud", 2)
-	m.expect("the burst", m.dispatch(fanout.Small), 1)
+	m.expect("the burst", m.dispatch(queue.Small), 1)
 	m.post("other", 1)
-	m.expect("the other author's jobs", m.dispatch(fanout.Small), 3)
-	m.deliver(m.take(fanout.Small)...)
+	m.expect("the other author's jobs", m.dispatch(queue.Small), 3)
+	m.deliver(m.take(queue.Small)...)
 	m.expect("pending", int(m.backlog().PendingPosts), 2)
 
-	rig.Must(t, fanout.OverrideRate(t.Context(), m.DB, loud.Number, 0, 0))
-	for m.dispatch(fanout.Small) > 0 {
-		m.deliver(m.take(fanout.Small)...)
+	rig.Must(t, m.Policy.OverrideRate(t.Context(), loud.Number, 0, 0))
+	for m.dispatch(queue.Small) > 0 {
+		m.deliver(m.take(queue.Small)...)
 	}
 	for _, reader := range readers {
 		m.expect(reader, len(m.home(reader)), 2)
@@ -174,7 +175,7 @@ func TestAThrottledAuthorDelaysNobodyAndLosesNothing(t *testing.T) {
 func TestRedriveQueuesOnlyWhatWasLost(t *testing.T) {
 	m := newManual(t, func(*config.Config) {})
 	readers := m.audience("ana", 4)
-	redrive := func() { rig.Must(t, m.Dispatchers[fanout.Small].Redrive(t.Context(), time.Minute)) }
+	redrive := func() { rig.Must(t, m.Fanout.Dispatcher(queue.Small).Redrive(t.Context(), time.Minute)) }
 	age := func() { // an hour passes for the chunks and for the jobs still queued
 		_, err := m.DB.Exec(t.Context(), "UPDATE chunks SET queued_at = queued_at - interval '1 hour'")
 		rig.Must(t, err)
@@ -183,23 +184,23 @@ func TestRedriveQueuesOnlyWhatWasLost(t *testing.T) {
 		}
 	}
 	m.post("ana", 1)
-	m.dispatch(fanout.Small)
+	m.dispatch(queue.Small)
 	age()
 	redrive()
-	m.expect("jobs in a slow but healthy queue", len(m.take(fanout.Small)), 2)
+	m.expect("jobs in a slow but healthy queue", len(m.take(queue.Small)), 2)
 	for range 3 {
 		redrive()
 		redrive()
-		m.expect("jobs queued again", len(m.take(fanout.Small)), 2)
+		m.expect("jobs queued again", len(m.take(queue.Small)), 2)
 		age()
 	}
 	m.expect("failing chunks", int(m.backlog().FailingChunks), 2)
 
 	m.post("ana", 1)
-	m.expect("jobs behind the failing ones", m.dispatch(fanout.Small), 2)
-	m.deliver(m.take(fanout.Small)...)
+	m.expect("jobs behind the failing ones", m.dispatch(queue.Small), 2)
+	m.deliver(m.take(queue.Small)...)
 	redrive()
-	m.deliver(m.take(fanout.Small)...)
+	m.deliver(m.take(queue.Small)...)
 	m.expect("posts", len(m.home(readers[3])), 2)
 	m.expect("pending", int(m.backlog().PendingPosts), 0)
 }
@@ -240,12 +241,12 @@ func TestAStoppingWorkerStrandsNoTask(t *testing.T) {
 	for range 3 {
 		for range 12 {
 			m.post("ana", 1)
-			m.dispatch(fanout.Small)
+			m.dispatch(queue.Small)
 		}
 		queued, worker := m.backlog().OpenChunks, r.Start(rig.Worker)
 		testenv.Eventually(t, "the worker is busy", func() bool { return m.backlog().OpenChunks < queued })
 		worker.Stop()
-		info, err := inspector.GetQueueInfo(string(fanout.Small))
+		info, err := inspector.GetQueueInfo(string(queue.Small))
 		rig.Must(t, err)
 		m.expect("tasks taken and not finished", info.Active+info.Archived, 0)
 		m.expect("open chunks, against queued tasks", int(m.backlog().OpenChunks), info.Pending)

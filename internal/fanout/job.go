@@ -1,9 +1,3 @@
-// Package fanout delivers posts to followers' timelines.
-//
-// Postgres holds what is owed. A post enters the outbox in the commit that stores it. A
-// Dispatcher moves it, a range of followers at a time, into chunks and queues a job for each.
-// A Worker appends to the range's timelines and deletes the chunk. The queue is only a messenger:
-// a chunk whose job is lost is queued again.
 package fanout
 
 import (
@@ -12,35 +6,11 @@ import (
 	"slices"
 
 	"github.com/go-json-experiment/json"
-	"github.com/hibiken/asynq"
 
+	"github.com/fanline/fanline/internal/fanout/queue"
 	"github.com/fanline/fanline/internal/graph"
 	"github.com/fanline/fanline/internal/ids"
-	"github.com/fanline/fanline/internal/tracing"
 )
-
-// Queue is the name of an asynq queue.
-type Queue string
-
-// The queues. Each has its own dispatch loop and worker slots, so neither waits for the other.
-const (
-	Small Queue = "fanout-small"
-	Large Queue = "fanout-large"
-)
-
-// Queues lists every queue.
-var Queues = []Queue{Small, Large}
-
-// QueueFor returns the queue of a large author, or of a small one.
-func QueueFor(large bool) Queue {
-	if large {
-		return Large
-	}
-	return Small
-}
-
-// TaskType names the task and the version of its payload, which is a JSON array of jobs.
-const TaskType = "fanout:chunk:v1"
 
 // Job asks for posts to be appended to the timelines of a range of their author's followers.
 // Running it again, late or out of order changes no feed.
@@ -68,22 +38,18 @@ func bundle(jobs []*Job, size int) (tasks [][]*Job) {
 			tasks, room = append(tasks, nil), size
 		}
 		tasks[len(tasks)-1] = append(tasks[len(tasks)-1], job)
-		if room -= job.followers; job.trace != "" {
+		room -= job.followers
+		if job.trace != "" {
 			room = 0
 		}
 	}
 	return tasks
 }
 
-// newTask is never retried by asynq: re-driving does that.
-func newTask(queue Queue, jobs []*Job) (*asynq.Task, error) {
+// newTask makes a task whose payload is a JSON array of the jobs.
+func newTask(jobs []*Job) (queue.Task, error) {
 	payload, err := json.Marshal(jobs, payloadFormat)
-	var headers map[string]string
-	if jobs[0].trace != "" {
-		headers = map[string]string{tracing.Header: jobs[0].trace}
-	}
-	return asynq.NewTaskWithHeaders(TaskType, payload, headers,
-		asynq.Queue(string(queue)), asynq.TaskID(jobs[0].taskID()), asynq.MaxRetry(0), asynq.Timeout(2*deliveryTimeout)), err
+	return queue.Task{ID: jobs[0].taskID(), Payload: payload, Trace: jobs[0].trace}, err
 }
 
 // ParseJobs reads a task's payload.

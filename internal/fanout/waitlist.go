@@ -45,14 +45,14 @@ func (w *waitlist) next(most int) (authors, oldest []int64) {
 	return authors, oldest
 }
 
-// served ends the turns of the first n authors. Those with unfinished lanes go to the back.
-func (w *waitlist) served(n int, unfinished []*lane) {
+// served ends the turns of the first n authors. Those with unfinished debts go to the back.
+func (w *waitlist) served(n int, unfinished []*debt) {
 	for _, author := range w.turns[:n] {
 		delete(w.oldest, author)
 	}
 	w.turns = w.turns[n:]
-	for _, l := range unfinished {
-		w.add(l.Author, l.Posts[0])
+	for _, owed := range unfinished {
+		w.add(owed.author, owed.posts[0])
 	}
 }
 
@@ -65,9 +65,9 @@ func (d *Dispatcher) listArrivals(ctx context.Context) (more bool, err error) {
 		Seq    int64
 		Posts  int
 	}
-	arrivals, err := pg.Query[arrival](ctx, d.db, `
+	arrivals, err := pg.Query[arrival](ctx, d.deps.DB, `
 		SELECT author, min(post), max(seq), count(*) FROM (SELECT * FROM outbox WHERE large = $1 AND seq > $2 ORDER BY seq LIMIT $3) o
-		GROUP BY author ORDER BY author`, d.queue == Large, d.waitlist.seen, mostListed)
+		GROUP BY author ORDER BY author`, d.large(), d.waitlist.seen, mostListed)
 	if err != nil {
 		return false, fmt.Errorf("list new posts: %w", err)
 	}
@@ -84,7 +84,7 @@ func (d *Dispatcher) sweep(ctx context.Context) error {
 	w := &d.waitlist
 	var authors, oldest []int64
 	var lastSeq, chunkFloor int64
-	err := d.db.QueryRow(ctx, `
+	err := d.deps.DB.QueryRow(ctx, `
 		WITH RECURSIVE waiting (author, post) AS (
 			(SELECT author, post FROM outbox WHERE large = $1 AND author > $2 ORDER BY author, post LIMIT 1)
 			UNION ALL
@@ -93,7 +93,7 @@ func (d *Dispatcher) sweep(ctx context.Context) error {
 		SELECT array_agg(author), array_agg(post), (SELECT CASE WHEN is_called THEN last_value ELSE 0 END FROM outbox_seq),
 			least((SELECT min(id) FROM chunks WHERE large = $1), post_id_at(now() - $4::interval))
 		FROM (SELECT * FROM waiting LIMIT $3) found`,
-		d.queue == Large, int64(w.sweptTo), mostListed, passTimeout).Scan(&authors, &oldest, &lastSeq, &chunkFloor)
+		d.large(), int64(w.sweptTo), mostListed, passTimeout).Scan(&authors, &oldest, &lastSeq, &chunkFloor)
 	if err != nil {
 		return fmt.Errorf("sweep the outbox: %w", err)
 	}

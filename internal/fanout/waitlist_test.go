@@ -9,7 +9,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/fanline/fanline/internal/config"
-	"github.com/fanline/fanline/internal/fanout"
+	"github.com/fanline/fanline/internal/fanout/queue"
 	"github.com/fanline/fanline/internal/rig"
 	"github.com/fanline/fanline/internal/store"
 	"github.com/fanline/fanline/internal/testenv"
@@ -41,8 +41,8 @@ func TestAnOpenSnapshotDoesNotSlowDelivery(t *testing.T) {
 	r.Config.PostgresURL += "&pool_max_conns=1"
 	m := manual{r.Open(), t}
 	drain := func() {
-		for m.dispatch(fanout.Small) > 0 {
-			rig.Must(t, m.Deliverer(fanout.Small).Deliver(t.Context(), m.take(fanout.Small)...))
+		for m.dispatch(queue.Small) > 0 {
+			rig.Must(t, m.Fanout.NewDeliverer(queue.Small).Deliver(t.Context(), m.take(queue.Small)...))
 		}
 	}
 
@@ -50,7 +50,7 @@ func TestAnOpenSnapshotDoesNotSlowDelivery(t *testing.T) {
 	m.audience("slow", 6)
 	slow, err := m.Graph.User(t.Context(), "slow")
 	rig.Must(t, err)
-	rig.Must(t, fanout.OverrideRate(t.Context(), m.DB, slow.Number, 1, time.Hour))
+	rig.Must(t, m.Policy.OverrideRate(t.Context(), slow.Number, 1, time.Hour))
 	m.post("slow", 20)
 	reader := m.audience("ana", 60)[0]
 	const finished = 1000
@@ -76,9 +76,9 @@ func TestPostsThatReturnToTheOutboxAreFound(t *testing.T) {
 	m.audience("ana", 1)
 	m.post("ana", 1)
 	m.exec("CREATE TABLE saved AS TABLE outbox")
-	m.expect("jobs", m.dispatch(fanout.Small), 1)
+	m.expect("jobs", m.dispatch(queue.Small), 1)
 	m.exec("DELETE FROM chunks; INSERT INTO outbox TABLE saved") // as when a crash loses the pass's commit
-	testenv.Eventually(t, "the post is dispatched again", func() bool { return m.dispatch(fanout.Small) == 1 })
+	testenv.Eventually(t, "the post is dispatched again", func() bool { return m.dispatch(queue.Small) == 1 })
 }
 
 func TestEveryWaitingAuthorGetsATurn(t *testing.T) {
@@ -88,10 +88,10 @@ func TestEveryWaitingAuthorGetsATurn(t *testing.T) {
 	for n := range authors {
 		drafts = append(drafts, store.Draft{Author: fmt.Sprint("author", n), Body: "x"})
 	}
-	_, err := m.Posts.Publish(t.Context(), drafts...)
+	_, err := m.Publish.Create(t.Context(), drafts...)
 	rig.Must(t, err)
 	for range 3 {
-		m.dispatch(fanout.Small)
+		m.dispatch(queue.Small)
 	}
 	m.expect("pending", int(m.backlog().PendingPosts), 0)
 }

@@ -2,60 +2,54 @@ package fanout
 
 import (
 	"context"
-	"fmt"
 	"time"
 
-	"github.com/hibiken/asynq"
-	"github.com/redis/go-redis/v9"
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/codes"
 	"go.opentelemetry.io/otel/trace"
 	"go.uber.org/zap"
+	"golang.org/x/sync/errgroup"
 
+	"github.com/fanline/fanline/internal/fanout/queue"
 	"github.com/fanline/fanline/internal/tracing"
+	"github.com/fanline/fanline/internal/wake"
 )
 
-// Work takes jobs from the deliverer's queue until ctx ends, then finishes those it holds.
-// Each queue has an asynq server of its own, because one server's queues share its slots.
-func Work(ctx context.Context, d *Deliverer, rdb redis.UniversalClient, concurrency int, log *zap.Logger) error {
-	log = log.With(zap.String("queue", string(d.queue)))
-	client := newTakingClient(ctx, rdb, d.queue, concurrency)
-	server := asynq.NewServerFromRedisClient(client, asynq.Config{
-		Queues:            map[string]int{string(d.queue): 1},
-		Concurrency:       concurrency,
-		TaskCheckInterval: 10 * time.Microsecond, // the client does the waiting
-		ShutdownTimeout:   2 * deliveryTimeout,
-		Logger:            log.Sugar(),
-		LogLevel:          asynq.ErrorLevel,
+// countEvery makes one command a second from a worker's two queues.
+const countEvery = 2 * time.Second
+
+// Work delivers a queue's jobs until ctx ends, and then finishes those it holds.
+func (f *Fanout) Work(ctx context.Context, name queue.Name) error {
+	d, log := f.NewDeliverer(name), f.deps.Log.With(zap.String("queue", string(name)))
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error {
+		return f.deps.Queues.Work(ctx, name, f.opts.WorkerSlots, func(ctx context.Context, task queue.Task) error { return d.run(ctx, task, log) }, log)
 	})
-	mux := asynq.NewServeMux()
-	mux.HandleFunc(TaskType, func(ctx context.Context, task *asynq.Task) error {
-		jobs, err := ParseJobs(task.Payload())
-		if err != nil {
-			return err
+	for wake.Sleep(ctx, countEvery, nil) {
+		if n := d.uncounted.Swap(0); n > 0 {
+			f.deps.Queues.CountDeliveries(ctx, name, n)
 		}
-		if parent := task.Headers()[tracing.Header]; parent != "" {
-			_, span := tracing.Start(ctx, "append to timelines", parent, trace.SpanKindConsumer)
-			span.SetAttributes(attribute.String("queue", string(d.queue)), attribute.Stringer("post_id", jobs[0].Posts[0]))
-			defer func() {
-				if err != nil {
-					span.SetStatus(codes.Error, err.Error())
-				}
-				span.End()
-			}()
-		}
-		if err = d.Deliver(ctx, jobs...); err != nil {
-			for _, job := range jobs {
-				log.Warn("job failed", zap.Int64("chunk", job.Chunk), zap.Stringers("post_ids", job.Posts), zap.Error(err))
-			}
-		}
-		return err
-	})
-	if err := server.Start(mux); err != nil {
-		return fmt.Errorf("start on %s: %w", d.queue, err)
 	}
-	d.tally(ctx, rdb) // until ctx ends
-	<-client.emptied
-	server.Shutdown()
-	return nil
+	return group.Wait()
+}
+
+// run delivers a task's jobs, under its trace if it has one.
+func (d *Deliverer) run(ctx context.Context, task queue.Task, log *zap.Logger) error {
+	jobs, err := ParseJobs(task.Payload)
+	if err != nil {
+		return err
+	}
+	span := trace.SpanFromContext(ctx) // records nothing
+	if task.Trace != "" {
+		_, span = tracing.Start(ctx, "append to timelines", task.Trace, trace.SpanKindConsumer)
+		span.SetAttributes(attribute.String("queue", string(d.queue)), attribute.Stringer("post_id", jobs[0].Posts[0]))
+		defer span.End()
+	}
+	if err = d.Deliver(ctx, jobs...); err != nil {
+		span.SetStatus(codes.Error, err.Error())
+		for _, job := range jobs {
+			log.Warn("job failed", zap.Int64("chunk", job.Chunk), zap.Stringers("post_ids", job.Posts), zap.Error(err))
+		}
+	}
+	return err
 }

@@ -10,23 +10,25 @@ import (
 	"github.com/hibiken/asynq"
 	"pgregory.net/rapid"
 
+	"github.com/fanline/fanline/internal/app"
 	"github.com/fanline/fanline/internal/fanout"
+	"github.com/fanline/fanline/internal/fanout/queue"
 	"github.com/fanline/fanline/internal/feed"
 	"github.com/fanline/fanline/internal/graph"
 	"github.com/fanline/fanline/internal/ids"
 	"github.com/fanline/fanline/internal/pg"
-	"github.com/fanline/fanline/internal/service"
+	"github.com/fanline/fanline/internal/rig"
 	"github.com/fanline/fanline/internal/store"
 )
 
 // byHand does a System's background work one step at a time.
 type byHand struct {
-	*service.System
+	*app.System
 	t   rapid.TB
 	ctx context.Context
 }
 
-func stepwise(t *testing.T, sys *service.System) byHand { return byHand{sys, t, t.Context()} }
+func stepwise(t *testing.T, sys *app.System) byHand { return byHand{sys, t, t.Context()} }
 
 func (h byHand) number(name string) ids.User {
 	h.t.Helper()
@@ -44,7 +46,8 @@ func (h byHand) exec(sql string, args ...any) {
 // dispatch makes one pass over each queue and takes the jobs off it.
 func (h byHand) dispatch() []*fanout.Job {
 	h.t.Helper()
-	for _, dispatcher := range h.Dispatchers {
+	for _, name := range queue.Names {
+		dispatcher := h.Fanout.Dispatcher(name)
 		_, err := dispatcher.Dispatch(h.ctx)
 		must(h.t, err)
 	}
@@ -55,14 +58,14 @@ func (h byHand) dispatch() []*fanout.Job {
 func (h byHand) take() (jobs []*fanout.Job) {
 	h.t.Helper()
 	inspector := asynq.NewInspectorFromRedisClient(h.QueueRedis)
-	for _, queue := range fanout.Queues {
-		must(h.t, h.QueueRedis.SAdd(h.ctx, "asynq:queues", string(queue)).Err())
-		tasks, err := inspector.ListPendingTasks(string(queue), asynq.PageSize(10_000))
+	for _, name := range queue.Names {
+		must(h.t, h.QueueRedis.SAdd(h.ctx, "asynq:queues", string(name)).Err())
+		tasks, err := inspector.ListPendingTasks(string(name), asynq.PageSize(10_000))
 		must(h.t, err)
 		for _, task := range tasks {
 			bundled, err := fanout.ParseJobs(task.Payload)
 			must(h.t, err)
-			must(h.t, inspector.DeleteTask(string(queue), task.ID))
+			must(h.t, inspector.DeleteTask(string(name), task.ID))
 			jobs = append(jobs, bundled...)
 		}
 	}
@@ -75,7 +78,7 @@ func (h byHand) take() (jobs []*fanout.Job) {
 func (h byHand) deliver(jobs ...*fanout.Job) {
 	h.t.Helper()
 	for _, job := range jobs {
-		must(h.t, h.Deliverer(fanout.Small).Deliver(h.ctx, job))
+		must(h.t, h.Fanout.NewDeliverer(queue.Small).Deliver(h.ctx, job))
 	}
 }
 
@@ -93,7 +96,8 @@ func (h byHand) drain() {
 	for deadline := time.Now().Add(30 * time.Second); len(h.pending()) > 0; {
 		jobs := h.dispatch()
 		if len(jobs) == 0 {
-			for _, dispatcher := range h.Dispatchers {
+			for _, name := range queue.Names {
+				dispatcher := h.Fanout.Dispatcher(name)
 				must(h.t, dispatcher.Redrive(h.ctx, 0))
 			}
 			jobs = h.take()
@@ -107,7 +111,7 @@ func (h byHand) drain() {
 // duties runs one batch of each named duty, or of all when none is named.
 func (h byHand) duties(names ...string) {
 	h.t.Helper()
-	for _, duty := range h.Scheduler().Duties() {
+	for _, duty := range h.Duties() {
 		if len(names) == 0 || slices.Contains(names, duty.Name) {
 			_, err := duty.Run(h.ctx)
 			must(h.t, err)
@@ -125,7 +129,7 @@ func (h byHand) lapse(reader string) {
 func (h byHand) setTier(author string, tier graph.Tier, hold time.Duration) {
 	h.t.Helper()
 	if number := h.number(author); number != 0 {
-		must(h.t, h.Graph.OverrideTier(h.ctx, number, tier, hold))
+		must(h.t, h.Policy.OverrideTier(h.ctx, number, tier, hold))
 	}
 }
 
@@ -143,14 +147,21 @@ func (h byHand) follow(reader string, authors ...string) {
 
 func (h byHand) post(author, body string) ids.Post {
 	h.t.Helper()
-	receipts, err := h.Posts.Publish(h.ctx, store.Draft{Author: author, Body: body})
+	receipts, err := h.Publish.Create(h.ctx, store.Draft{Author: author, Body: body})
 	must(h.t, err)
-	return receipts[0].ID
+	return receipts[0].Receipt.ID
 }
 
-func (h byHand) page(q feed.Query) feed.Page {
+// query is a feed.Query and its reader.
+type query struct {
+	Reader, Cursor     string
+	Limit              int
+	Touch, Strong, Top bool
+}
+
+func (h byHand) page(q query) feed.Page {
 	h.t.Helper()
-	page, err := h.Feed.Home(h.ctx, q)
+	page, err := h.Feed.Home(h.ctx, rig.As(q.Reader), feed.Query{Cursor: q.Cursor, Limit: q.Limit, Touch: q.Touch, Strong: q.Strong, Top: q.Top})
 	must(h.t, err)
 	return page
 }
@@ -158,17 +169,17 @@ func (h byHand) page(q feed.Query) feed.Page {
 // firstPage is an ordinary visit.
 func (h byHand) firstPage(reader string) feed.Page {
 	h.t.Helper()
-	return h.page(feed.Query{Reader: reader, Limit: 200, Touch: true})
+	return h.page(query{Reader: reader, Limit: 200, Touch: true})
 }
 
 // pushed lists the posts in a reader's log.
 func (h byHand) pushed(reader string) []ids.Post {
 	h.t.Helper()
-	timeline, err := h.Timelines.Get(h.ctx, h.number(reader))
+	timeline, err := h.Timelines.Get(h.ctx, graph.HomeOf(h.number(reader)))
 	if must(h.t, err); timeline == nil {
 		h.t.Fatalf("%s has no timeline", reader)
 	}
-	return timeline.Log.IDs()
+	return timeline.Entries.IDs()
 }
 
 func (h byHand) bodies(items []store.Item) (bodies []string) {

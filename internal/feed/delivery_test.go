@@ -11,11 +11,12 @@ import (
 
 	"github.com/fanline/fanline/internal/config"
 	"github.com/fanline/fanline/internal/fanout"
+	"github.com/fanline/fanline/internal/fanout/queue"
 	"github.com/fanline/fanline/internal/feed"
 	"github.com/fanline/fanline/internal/graph"
 	"github.com/fanline/fanline/internal/ids"
 	"github.com/fanline/fanline/internal/rig"
-	"github.com/fanline/fanline/internal/store"
+	"github.com/fanline/fanline/internal/store/timeline"
 	"github.com/fanline/fanline/internal/testenv"
 )
 
@@ -91,7 +92,7 @@ func TestAReturnDuringAnUncommittedFollowIsStillPushed(t *testing.T) {
 	testenv.Eventually(t, "the follow stalls", func() bool { return waiting() == 1 })
 	returned := make(chan struct{}, 1)
 	racers.Go(func() error {
-		_, err := h.Feed.Home(t.Context(), feed.Query{Reader: "bo", Limit: 1, Touch: true})
+		_, err := h.Feed.Home(t.Context(), rig.As("bo"), feed.Query{Limit: 1, Touch: true})
 		returned <- struct{}{}
 		return err
 	})
@@ -120,7 +121,7 @@ func TestAPostQueuedBeforeAnUnfollowNeverShows(t *testing.T) {
 	equal(t, "once it has run", h.home("bo"), list("stays"))
 
 	// A job that was already running has read its followers, and appends regardless.
-	must(t, h.Timelines.Push(t.Context(), []store.Push{{Reader: h.number("bo"), Posts: ids.Pack(nil, id)}}))
+	must(t, h.Timelines.Push(t.Context(), []timeline.Push{{Feed: graph.HomeOf(h.number("bo")), Posts: ids.Pack(nil, id)}}))
 	equal(t, "the post is in the log", slices.Contains(h.pushed("bo"), id), true)
 	equal(t, "after a running job's append", h.home("bo"), list("stays"))
 }
@@ -161,7 +162,7 @@ func TestASmallPostOvertakesALargeAuthorsBurst(t *testing.T) {
 	t.Run("in its own queue it waits for none of it", func(t *testing.T) {
 		t.Parallel()
 		r, h := burst(t, fans-1)
-		must(t, asynq.NewInspectorFromRedisClient(h.QueueRedis).PauseQueue(string(fanout.Large)))
+		must(t, asynq.NewInspectorFromRedisClient(h.QueueRedis).PauseQueue(string(queue.Large)))
 		p := r.Start(rig.API | rig.Worker)
 		p.Post("ana", "small")
 		testenv.Eventually(t, "the small post arrives", func() bool { return len(p.Home("bo")) == 1 })

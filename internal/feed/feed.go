@@ -1,7 +1,7 @@
-// Package feed shows posts: home pages, updates, streams, rankings, single posts and those just published.
+// Package feed is one read: of a home feed, of an author's posts, or of posts by id.
 //
-// Every read starts with a store.Voucher, gathers candidate ids from the caches that it vouches
-// for and from Postgres below their floor, and passes them through one set of rules.
+// A read takes a cache.Snapshot (reading.go), gathers candidate ids from the timeline, recent sets
+// and Postgres (candidates.go), and passes them through one set of rules (rules.go).
 package feed
 
 import (
@@ -13,55 +13,76 @@ import (
 	"golang.org/x/sync/singleflight"
 
 	"github.com/fanline/fanline/internal/auth"
-	"github.com/fanline/fanline/internal/config"
 	"github.com/fanline/fanline/internal/graph"
 	"github.com/fanline/fanline/internal/ids"
 	"github.com/fanline/fanline/internal/metrics"
 	"github.com/fanline/fanline/internal/share"
 	"github.com/fanline/fanline/internal/store"
+	"github.com/fanline/fanline/internal/store/cache"
+	"github.com/fanline/fanline/internal/store/timeline"
 )
 
-// Service shows posts.
-type Service struct {
-	// OnRead, if set before first use, hears of each read that merges a timeline.
-	OnRead func(reader ids.User)
+// Access says who asks for a read, and whose eyes it is for. Every read takes one.
+type Access struct {
+	principal auth.Principal
+	viewer    string
+}
 
-	graph     *graph.Graph
-	posts     *store.Posts
-	mirror    *store.Mirror
-	timelines *store.Timelines
-	cfg       config.Config
-	metrics   *metrics.Set
-	log       *zap.Logger
+// Nobody is the viewer of a read that is for no user, to which no mute or block applies.
+const Nobody = ""
+
+// As returns the Access of a principal who reads for the viewer. A feed's viewer is its owner.
+func As(principal auth.Principal, viewer string) Access { return Access{principal, viewer} }
+
+// Principal returns who asks.
+func (a Access) Principal() auth.Principal { return a.principal }
+
+// Viewer returns the id of the user whom the read is for, or Nobody.
+func (a Access) Viewer() string { return a.viewer }
+
+// Options are a Service's settings.
+type Options struct {
+	TimelineCap   int
+	PostgresReads int // feed queries in Postgres at once
+	QuickReturn   int // follows up to which an inactive reader's first read waits for pushes to resume
+	HiddenPerPage int // hidden candidates that a page passes over before it is cut short
+}
+
+// Deps is what a Service reads from.
+type Deps struct {
+	Graph     *graph.Graph
+	Posts     *store.Posts
+	Cache     *cache.Cache
+	Timelines *timeline.Store
+	OnRead    func(reader ids.User) // hears of each read that merges a timeline
+	Metrics   *metrics.Set
+	Log       *zap.Logger
+}
+
+// Service does reads.
+type Service struct {
+	deps Deps
+	opts Options
 
 	slots          *share.Pool
-	warming        singleflight.Group
+	upkeep         singleflight.Group
 	touchFailed    atomic.Pointer[time.Time]
-	hub            *hub
 	countTimelines func(hits, misses int)
 }
 
-// New returns a Service with empty caches.
-func New(g *graph.Graph, posts *store.Posts, timelines *store.Timelines, cfg config.Config, m *metrics.Set, log *zap.Logger) *Service {
-	s := &Service{
-		graph: g, posts: posts, mirror: store.NewMirror(posts, m), timelines: timelines, cfg: cfg, metrics: m, log: log,
-		slots: newSlots(cfg), hub: newHub(cfg), countTimelines: m.Lookups("timeline"),
-	}
-	s.mirror.OnPosts = s.hub.publish
-	return s
-}
-
-// newSlots gives each holder an eighth of the gate. One query can keep a core of Postgres busy.
-func newSlots(cfg config.Config) *share.Pool {
-	return share.NewPool(
+// New returns a Service.
+func New(deps Deps, opts Options) *Service {
+	// Each holder gets an eighth of the gate, since one query can keep a core of Postgres busy.
+	slots := share.NewPool(
 		share.Limit{
-			Most: int64(max(cfg.PostgresReads/8, 1)), Wait: 2 * time.Second,
+			Most: int64(max(opts.PostgresReads/8, 1)), Wait: 2 * time.Second,
 			Refusal: "too many of this user's reads are waiting for Postgres; send fewer at once",
 		},
 		share.Limit{
-			Most: int64(cfg.PostgresReads), Wait: time.Second,
+			Most: int64(opts.PostgresReads), Wait: time.Second,
 			Refusal: "too many feeds are being read from Postgres; try again shortly",
 		})
+	return &Service{deps: deps, opts: opts, slots: slots, countTimelines: deps.Metrics.Lookups("timeline")}
 }
 
 // gate bounds the feed queries in Postgres, so that losing Redis cannot take Postgres down too,
@@ -73,14 +94,4 @@ func (s *Service) gate(ctx context.Context, query func() error) error {
 	}
 	defer slot.Release()
 	return query()
-}
-
-// lookUp is how everything done for a user begins. It vouches for them, and refuses a token that
-// was signed for an earlier holder of their id.
-func (s *Service) lookUp(ctx context.Context, name string) (store.Voucher, error) {
-	v, err := s.mirror.Vouch(ctx, name)
-	if err != nil {
-		return v, err
-	}
-	return v, auth.CheckErasure(ctx, name, v.Reader.Erased)
 }

@@ -46,7 +46,7 @@ func TestAPageIsFullWhenTheNewestHundredAreDeletedOrHidden(t *testing.T) {
 		page := p.Page("/v1/users/bo/home?limit=5")
 		equal(t, state, page.Bodies(), older[:5])
 		equal(t, state+", next page", p.Page("/v1/users/bo/home?cursor="+page.Next).Bodies(), older[5:])
-		must(t, p.Timelines.Drop(t.Context(), stepwise(t, p.System).number("bo")))
+		must(t, p.Timelines.Drop(t.Context(), graph.HomeOf(stepwise(t, p.System).number("bo"))))
 	}
 }
 

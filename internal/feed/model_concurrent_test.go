@@ -318,7 +318,7 @@ func (a *actor) disturb(over <-chan struct{}) {
 		case 6:
 			h.lapse(user)
 		case 7, 8:
-			must(a.t, h.Timelines.Drop(h.ctx, h.number(user)))
+			must(a.t, h.Timelines.Drop(h.ctx, graph.HomeOf(h.number(user))))
 		case 9:
 			must(a.t, a.redis.FlushDB(h.ctx).Err())
 		}

@@ -8,8 +8,8 @@ import (
 	"github.com/go-json-experiment/json"
 	"pgregory.net/rapid"
 
-	"github.com/fanline/fanline/internal/feed"
 	"github.com/fanline/fanline/internal/model"
+	"github.com/fanline/fanline/internal/rig"
 	"github.com/fanline/fanline/internal/store"
 )
 
@@ -54,7 +54,7 @@ func defined(w *model.World, posts []model.Post) []entry {
 
 // walk pages a feed to its end, changing pod at each page, and checks it against the model. Only
 // posts that are still being delivered may be missing, and from a strong read not even those.
-func (m *machine) walk(q feed.Query, pod int) (items []store.Item, sync string) {
+func (m *machine) walk(q query, pod int) (items []store.Item, sync string) {
 	what := fmt.Sprintf("%+v from pod %d", q, pod)
 	for ; ; pod++ {
 		page := m.pods[pod%len(m.pods)].page(q)
@@ -79,7 +79,7 @@ func (m *machine) walk(q feed.Query, pod int) (items []store.Item, sync string) 
 // read is a visit of any kind. With no scores, the ranked order is also the newest first.
 func (m *machine) read(reader string) (items []store.Item, sync string) {
 	kind := pick(m, "read", "cached", "cached", "cached", "cached", "untouched", "strong", "top")
-	return m.walk(feed.Query{
+	return m.walk(query{
 		Reader: reader, Limit: pick(m, "limit", 1, 2, 3, 5, 50),
 		Touch: kind != "untouched", Strong: kind == "strong", Top: kind == "top",
 	}, pick(m, "pod", 0, 1))
@@ -89,8 +89,8 @@ func (m *machine) read(reader string) (items []store.Item, sync string) {
 func (m *machine) audit() {
 	m.drain()
 	for i, reader := range users {
-		m.walk(feed.Query{Reader: reader, Limit: 3}, i)
-		m.walk(feed.Query{Reader: reader, Limit: 200, Strong: true}, i+1)
+		m.walk(query{Reader: reader, Limit: 3}, i)
+		m.walk(query{Reader: reader, Limit: 200, Strong: true}, i+1)
 		m.poll(reader)
 	}
 }
@@ -153,7 +153,7 @@ func (m *machine) poll(reader string) {
 func (m *machine) updates(reader string, c *client) (items []store.Item, reset bool) {
 	pod, limit := m.pod(), pick(m, "limit", 1, 2, 50)
 	for range len(m.posts) + 1 {
-		u, err := pod.Feed.Updates(m.ctx, reader, c.sync, limit)
+		u, err := pod.Live.Updates(m.ctx, rig.As(reader), c.sync, limit)
 		must(m.t, err)
 		if items, c.sync = append(items, u.Items...), u.Sync; !u.More {
 			return items, u.Reset
@@ -164,7 +164,7 @@ func (m *machine) updates(reader string, c *client) (items []store.Item, reset b
 }
 
 func (m *machine) resume(reader string, c *client) (items []store.Item, reset bool) {
-	stream, err := m.pod().Feed.Stream(m.ctx, reader, "since", c.sync)
+	stream, err := m.pod().Live.Stream(m.ctx, rig.As(reader), "since", c.sync)
 	must(m.t, err)
 	defer stream.Close()
 	events, err := stream.Next(m.ctx, time.Second)

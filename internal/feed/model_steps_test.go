@@ -11,6 +11,7 @@ import (
 	"github.com/fanline/fanline/internal/graph"
 	"github.com/fanline/fanline/internal/ids"
 	"github.com/fanline/fanline/internal/model"
+	"github.com/fanline/fanline/internal/rig"
 	"github.com/fanline/fanline/internal/store"
 )
 
@@ -98,7 +99,7 @@ func (m *machine) publish(p model.Post) {
 // commit publishes p as it is, and holds the outcome to the model.
 func (m *machine) commit(p model.Post) {
 	backdated := !p.CreatedAt.IsZero()
-	receipts, err := m.pod().Posts.Publish(m.ctx, store.Draft{
+	receipts, err := m.pod().Publish.Create(m.ctx, store.Draft{
 		Author: p.Author, Actor: p.Actor, Body: p.Body, CreatedAt: p.CreatedAt, ReplyTo: ids.Post(p.ReplyTo), RepostOf: ids.Post(p.RepostOf),
 	})
 	refusal := m.world.Check(p)
@@ -111,11 +112,11 @@ func (m *machine) commit(p model.Post) {
 		return
 	}
 	must(m.t, err)
-	if equal(m.t, "created", receipts[0].Created, refusal == nil); refusal != nil {
+	if equal(m.t, "created", receipts[0].Receipt.Created, refusal == nil); refusal != nil {
 		return
 	}
-	if p.ID = int64(receipts[0].ID); !backdated {
-		p.CreatedAt = receipts[0].CreatedAt
+	if p.ID = int64(receipts[0].Receipt.ID); !backdated {
+		p.CreatedAt = receipts[0].Receipt.CreatedAt
 	}
 	must(m.t, m.world.Add(p))
 	m.posts, m.backdated[p.ID] = append(m.posts, p), backdated
@@ -182,7 +183,7 @@ func (m *machine) relate() {
 
 func (m *machine) erase() {
 	user := m.user("user")
-	_, err := m.pod().Eraser.Erase(m.ctx, user)
+	_, err := m.pod().Ops.Erase(m.ctx, user)
 	must(m.t, err)
 	m.world.Erase(user)
 	m.mayReset(users...)
@@ -256,7 +257,7 @@ func (m *machine) slowRebuild() {
 	}
 	stop, cut := 0, pick(m, "cut at stop", 0, 0, 0, 0, 0, 0, 1, 2, 3)
 	must(m.t, m.valve.during(func() error {
-		_, err := m.slow.Feed.Home(m.ctx, feed.Query{Reader: reader, Limit: 1, Touch: true})
+		_, err := m.slow.Feed.Home(m.ctx, rig.As(reader), feed.Query{Limit: 1, Touch: true})
 		return err
 	}, func() bool {
 		if stop++; stop == 2 || stop == 3 { // between open and query, and between query and fill

@@ -11,12 +11,12 @@ import (
 	"go.uber.org/zap"
 	"pgregory.net/rapid"
 
+	"github.com/fanline/fanline/internal/app"
 	"github.com/fanline/fanline/internal/config"
 	"github.com/fanline/fanline/internal/fanout"
 	"github.com/fanline/fanline/internal/model"
 	"github.com/fanline/fanline/internal/pg"
 	"github.com/fanline/fanline/internal/rig"
-	"github.com/fanline/fanline/internal/service"
 )
 
 var users = list("ana", "bo", "cy", "di", "eve")
@@ -68,7 +68,7 @@ func newMachine(ctx context.Context, t *rapid.T, cfg config.Config, rdb *redis.C
 	cfg.PullAbove = pick(m, "pull above", 3, 4, 5)
 	cfg.PushBelow = cfg.PullAbove
 	open := func() byHand {
-		sys, err := service.Open(ctx, cfg, zap.NewNop())
+		sys, err := app.Open(ctx, cfg, zap.NewNop())
 		must(t, err)
 		t.Cleanup(sys.Close)
 		must(t, sys.Timelines.Claim(ctx))

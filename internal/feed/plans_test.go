@@ -4,6 +4,7 @@ import (
 	"net/url"
 	"testing"
 
+	"github.com/fanline/fanline/internal/graph"
 	"github.com/fanline/fanline/internal/rig"
 )
 
@@ -46,7 +47,7 @@ func TestColdReadsTouchRowsInProportionToTheFeed(t *testing.T) {
 			"few":  {9, 100, 200},
 			"many": {200, 3 * busy, 10 * busy},
 		} {
-			must(t, h.Timelines.Drop(t.Context(), h.number(reader)))
+			must(t, h.Timelines.Drop(t.Context(), graph.HomeOf(h.number(reader))))
 			rowsBefore, buffersBefore := h.touched()
 			equal(t, reader+"'s items", len(h.firstPage(reader).Items), want.items)
 			rows, buffers := h.touched()

@@ -4,22 +4,24 @@ import (
 	"context"
 
 	"github.com/fanline/fanline/internal/cursor"
+	"github.com/fanline/fanline/internal/graph"
 	"github.com/fanline/fanline/internal/ids"
 	"github.com/fanline/fanline/internal/store"
+	"github.com/fanline/fanline/internal/store/timeline"
 )
 
-// Posts returns, in order, those of the posts that are live and not hidden from viewer, who may be "".
-func (s *Service) Posts(ctx context.Context, viewer string, wanted ...ids.Post) ([]store.Item, error) {
-	r, err := s.begin(ctx, viewer, false, true)
+// Posts returns, in order, those of the posts that are live and not hidden from the viewer.
+func (s *Service) Posts(ctx context.Context, access Access, wanted ...ids.Post) ([]store.Item, error) {
+	r, err := s.Begin(ctx, access, Mode{})
 	if err != nil {
 		return nil, err
 	}
-	return r.anywhere(ctx, wanted)
+	return r.visible(ctx, wanted)
 }
 
-// Post returns a post that is live and not hidden from viewer, who may be "", or else store.ErrNoPost.
-func (s *Service) Post(ctx context.Context, viewer string, id ids.Post) (store.Item, error) {
-	items, err := s.Posts(ctx, viewer, id)
+// Post returns a post that is live and not hidden from the viewer, or else store.ErrNoPost.
+func (s *Service) Post(ctx context.Context, access Access, id ids.Post) (store.Item, error) {
+	items, err := s.Posts(ctx, access, id)
 	if err != nil {
 		return store.Item{}, err
 	}
@@ -29,30 +31,34 @@ func (s *Service) Post(ctx context.Context, viewer string, id ids.Post) (store.I
 	return items[0], nil
 }
 
-// ByAuthor returns a page of an author's posts, less those hidden from viewer, who may be "".
-func (s *Service) ByAuthor(ctx context.Context, author, viewer, from string, limit int) (page Page, err error) {
-	var position []int64
+// ByAuthor returns a page of an author's posts, less those hidden from the viewer.
+func (s *Service) ByAuthor(ctx context.Context, access Access, author, from string, limit int) (page Page, err error) {
+	before := ids.MaxPost
 	if from != "" {
-		if position, err = cursor.Decode(cursor.Page, "cursor", from, 1, 1); err != nil {
+		values, err := cursor.Decode(cursor.Page, "cursor", from, 1, 1)
+		if err != nil {
+			return page, err
+		}
+		before = ids.Post(values[0])
+	}
+	snapshot, err := s.deps.Cache.Refresh(ctx, author)
+	source := snapshot.Reader.ID
+	if err != nil || source == 0 {
+		return page, err
+	}
+	r := s.ReadingOf(snapshot, graph.View{})
+	if access.viewer != Nobody {
+		if r, err = s.Begin(ctx, access, Mode{}); err != nil || ids.Has(r.View.Hidden, source) {
 			return page, err
 		}
 	}
-	v, err := s.lookUp(ctx, author)
-	if err != nil || v.Reader.ID == 0 {
+	r.View.Sources = []ids.User{source}
+	if err := r.useRecentSets(ctx, r.View.Sources, timeline.Entries{}); err != nil {
 		return page, err
 	}
-	r := &reading{Service: s, Voucher: v}
-	if viewer != "" {
-		if r, err = s.begin(ctx, viewer, false, true); err != nil || ids.Has(r.hidden, v.Reader.ID) {
-			return page, err
-		}
-	}
-	r.sources = []ids.User{v.Reader.ID}
-	if err := r.useRuns(ctx, r.sources, store.Log{}); err != nil {
-		return page, err
-	}
-	if page.Items, position, err = r.page(ctx, position, limit, r.anywhere); position != nil {
-		page.Next = cursor.Encode(cursor.Page, position...)
+	page.Items, before, err = r.page(ctx, before, limit, r.visible)
+	if before != 0 {
+		page.Next = cursor.Encode(cursor.Page, int64(before))
 	}
 	return page, err
 }

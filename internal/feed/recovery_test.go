@@ -8,7 +8,7 @@ import (
 
 	"github.com/hibiken/asynq"
 
-	"github.com/fanline/fanline/internal/fanout"
+	"github.com/fanline/fanline/internal/fanout/queue"
 	"github.com/fanline/fanline/internal/feed"
 	"github.com/fanline/fanline/internal/rig"
 	"github.com/fanline/fanline/internal/testenv"
@@ -25,7 +25,7 @@ func behindValve(t *testing.T, r *rig.Rig, readTimeout string) (byHand, *valve) 
 
 func (h byHand) visit(reader string) func() error {
 	return func() error {
-		_, err := h.Feed.Home(h.ctx, feed.Query{Reader: reader, Limit: 1, Touch: true})
+		_, err := h.Feed.Home(h.ctx, rig.As(reader), feed.Query{Limit: 1, Touch: true})
 		return err
 	}
 }
@@ -99,7 +99,7 @@ func TestJobsFlushedFromTheQueueAreStillDelivered(t *testing.T) {
 	want := postMany(p, "ana", "post", 5)
 	inspector, h := asynq.NewInspectorFromRedisClient(p.QueueRedis), stepwise(t, p.System)
 	testenv.Eventually(t, "jobs are queued", func() bool {
-		jobs, _ := inspector.ListPendingTasks(string(fanout.Small)) // fails until there is a queue
+		jobs, _ := inspector.ListPendingTasks(string(queue.Small)) // fails until there is a queue
 		return len(jobs) > 0
 	})
 	must(t, redisOf(t, r).FlushAll(t.Context()).Err())
@@ -110,6 +110,6 @@ func TestJobsFlushedFromTheQueueAreStillDelivered(t *testing.T) {
 	testenv.Eventually(t, "both queues are listed", func() bool {
 		queues, err := inspector.Queues()
 		must(t, err)
-		return slices.Contains(queues, string(fanout.Small)) && slices.Contains(queues, string(fanout.Large))
+		return slices.Contains(queues, string(queue.Small)) && slices.Contains(queues, string(queue.Large))
 	})
 }

@@ -74,7 +74,7 @@ func (h byHand) repostBy(original store.Receipt, from, to int) {
 		drafts = append(drafts, store.Draft{Author: fmt.Sprint("fan", n), Body: fmt.Sprint("by ", n), RepostOf: original.ID})
 	}
 	for batch := range slices.Chunk(drafts, 1000) {
-		_, err := h.Posts.Publish(h.ctx, batch...)
+		_, err := h.Publish.Create(h.ctx, batch...)
 		must(h.t, err)
 	}
 }
@@ -91,20 +91,20 @@ func TestAViralPostCostsWarmReadsNoQuery(t *testing.T) {
 		must(t, h.DB.QueryRow(h.ctx, "SELECT pg_stat_get_numscans('posts_by_original'::regclass)").Scan(&n))
 		return n
 	}
-	originals, err := h.Posts.Publish(h.ctx, store.Draft{Author: "star", Body: "viral"})
+	originals, err := h.Publish.Create(h.ctx, store.Draft{Author: "star", Body: "viral"})
 	must(t, err)
-	h.repostBy(originals[0], 0, 600)
+	h.repostBy(originals[0].Receipt, 0, 600)
 	p.Follow("bo", "fan599", "fan400")
 	equal(t, "feed", p.Home("bo"), list("by 400"))
 
-	h.repostBy(originals[0], 600, 602)
+	h.repostBy(originals[0].Receipt, 600, 602)
 	p.Follow("cy", "fan601", "fan600")
 	before := lookups()
 	equal(t, "feed", p.Home("bo"), list("by 400"))
 	equal(t, "feed with reposts made since", p.Home("cy"), list("by 600"))
 	equal(t, "lookups of reposts", lookups()-before, 0)
 
-	h.repostBy(originals[0], 602, 2100)
+	h.repostBy(originals[0].Receipt, 602, 2100)
 	p.Follow("di", "fan2099", "fan2098")
 	equal(t, "feed with more reposts than are kept", p.Home("di"), list("by 2098"))
 }

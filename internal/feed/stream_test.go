@@ -133,7 +133,7 @@ func TestAClientThatStopsReadingHarmsNoOne(t *testing.T) {
 	quick := listen(t, p, "bo", "")
 	body := strings.Repeat("x", 60_000)
 	for range 12 { // 7 MB, more than the stalled connection's buffers hold
-		_, err := p.Posts.Publish(t.Context(), slices.Repeat([]store.Draft{{Author: "ana", Body: body}}, 10)...)
+		_, err := p.Publish.Create(t.Context(), slices.Repeat([]store.Draft{{Author: "ana", Body: body}}, 10)...)
 		must(t, err)
 		equal(t, "the quick client keeps up", slices.Equal(quick.next(10), slices.Repeat(list(body), 10)), true)
 	}
@@ -149,14 +149,14 @@ func TestAStreamThatFallsBehindCatchesUpWithoutAGap(t *testing.T) {
 	for i := range 600 {
 		want, drafts = append(want, strconv.Itoa(i)), append(drafts, store.Draft{Author: "ana", Body: strconv.Itoa(i)})
 	}
-	_, err := h.Posts.Publish(t.Context(), drafts...)
+	_, err := h.Publish.Create(t.Context(), drafts...)
 	must(t, err)
 	equal(t, "events", next(), want)
 }
 
 // stream opens a stream at the present, and returns a way to get the bodies of its next events.
 func (h byHand) stream(reader string) (next func() []string) {
-	stream, err := h.Feed.Stream(h.ctx, reader, "since", "")
+	stream, err := h.Live.Stream(h.ctx, rig.As(reader), "since", "")
 	must(h.t, err)
 	next = func() []string {
 		events, err := stream.Next(h.ctx, time.Second)

@@ -109,6 +109,6 @@ func TestTheSchedulerRespectsAnOverrideUntilItEnds(t *testing.T) {
 	h.setTier("small", graph.Pull, time.Hour)
 	tiers := func() []graph.Tier { return []graph.Tier{h.retier("big"), h.retier("small")} }
 	equal(t, "while held", tiers(), []graph.Tier{graph.Push, graph.Pull})
-	h.exec("UPDATE tier_overrides SET until = until - interval '1 hour'")
+	h.exec("UPDATE overrides SET tier_until = until - interval '1 hour'")
 	equal(t, "afterwards", tiers(), []graph.Tier{graph.Pull, graph.Push})
 }

@@ -31,37 +31,25 @@ func score(item store.Item) float64 {
 	return 0
 }
 
-// top is page for the ranked order. A position is the time of the first page, then the gaps
-// between the ids not yet shown, so new posts and scores can neither repeat nor skip an item.
-func (r *reading) top(ctx context.Context, position []int64, limit int) (items []store.Item, next []int64, err error) {
-	now := time.UnixMilli(time.Now().UnixMilli())
-	if position == nil {
-		items, _, err = r.page(ctx, nil, topCandidates, r.atHome)
+// topPage is page for the ranked order. It returns the cursor with the posts that are left, if any.
+func (r *Reading) topPage(ctx context.Context, at homeCursor, limit int) (items []store.Item, next homeCursor, err error) {
+	next = homeCursor{sync: at.sync, rankedAt: at.rankedAt}
+	if at.rankedAt.IsZero() {
+		next.rankedAt = time.UnixMilli(time.Now().UnixMilli()) // as the cursor will hold it
+		items, _, err = r.page(ctx, ids.MaxPost, topCandidates, r.InFeed)
 	} else {
-		now = time.UnixMilli(position[0])
-		var left []ids.Post
-		var id ids.Post
-		for _, gap := range position[1:] {
-			id += ids.Post(gap)
-			left = append(left, id)
-		}
-		items, err = r.atHome(ctx, left)
+		items, err = r.InFeed(ctx, at.left)
 	}
 	if err != nil {
-		return nil, nil, err
+		return nil, next, err
 	}
 	slices.SortFunc(items, func(a, b store.Item) int {
-		return cmp.Or(cmp.Compare(rank(b, now), rank(a, now)), cmp.Compare(b.ID, a.ID))
+		return cmp.Or(cmp.Compare(rank(b, next.rankedAt), rank(a, next.rankedAt)), cmp.Compare(b.ID, a.ID))
 	})
-	if len(items) <= limit {
-		return items, nil, nil
+	shown := min(limit, len(items))
+	for _, item := range items[shown:] {
+		next.left = append(next.left, item.ID)
 	}
-	left := items[limit:]
-	slices.SortFunc(left, func(a, b store.Item) int { return cmp.Compare(a.ID, b.ID) })
-	next = []int64{now.UnixMilli()}
-	var last ids.Post
-	for _, item := range left {
-		next, last = append(next, int64(item.ID-last)), item.ID
-	}
-	return items[:limit], next, nil
+	slices.Sort(next.left)
+	return items[:shown], next, nil
 }

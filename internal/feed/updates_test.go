@@ -9,7 +9,6 @@ import (
 
 	"github.com/fanline/fanline/internal/config"
 	"github.com/fanline/fanline/internal/fanout"
-	"github.com/fanline/fanline/internal/feed"
 	"github.com/fanline/fanline/internal/graph"
 	"github.com/fanline/fanline/internal/rig"
 	"github.com/fanline/fanline/internal/store"
@@ -17,7 +16,7 @@ import (
 
 func (h byHand) updates(reader, since string) (bodies []string, sync string) {
 	h.t.Helper()
-	u, err := h.Feed.Updates(h.ctx, reader, since, 50)
+	u, err := h.Live.Updates(h.ctx, rig.As(reader), since, 50)
 	must(h.t, err)
 	equal(h.t, "reset or more", u.Reset || u.More, false)
 	return h.bodies(u.Items), u.Sync
@@ -56,8 +55,8 @@ func TestUpdatesBringAPostThatArrivesLate(t *testing.T) {
 func TestAWalkThatChangesSourceLosesNoLatePost(t *testing.T) {
 	t.Parallel()
 	h, delayed := overtaken(t)
-	first := h.page(feed.Query{Reader: "bo", Limit: 1, Strong: true})
-	rest := h.page(feed.Query{Reader: "bo", Limit: 50, Cursor: first.Next})
+	first := h.page(query{Reader: "bo", Limit: 1, Strong: true})
+	rest := h.page(query{Reader: "bo", Limit: 50, Cursor: first.Next})
 	h.deliver(delayed...)
 	polled, _ := h.updates("bo", rest.Sync)
 	equal(t, "the pages or the poll have A", slices.Contains(append(h.bodies(rest.Items), polled...), "A"), true)
@@ -67,7 +66,7 @@ func TestAThrottledAuthorDoesNotPinOthersUpdates(t *testing.T) {
 	t.Parallel()
 	h := stepwise(t, rig.New(t).Open())
 	h.crowd("star", 3)
-	must(t, fanout.OverrideRate(t.Context(), h.DB, h.number("star"), 1, time.Hour))
+	must(t, h.Policy.OverrideRate(t.Context(), h.number("star"), 1, time.Hour))
 	h.post("star", "spends the rate")
 	h.dispatch()
 	stuck := h.post("star", "waits")
@@ -82,7 +81,7 @@ func TestAThrottledAuthorDoesNotPinOthersUpdates(t *testing.T) {
 
 	page := h.firstPage("bo")
 	equal(t, "feed", h.bodies(page.Items), list("seen"))
-	unread, _, err := h.Feed.Unread(t.Context(), "bo", page.Sync)
+	unread, _, err := h.Live.Unread(t.Context(), rig.As("bo"), page.Sync)
 	must(t, err)
 	equal(t, "unread", unread, 0)
 	sync := page.Sync
@@ -151,7 +150,7 @@ func TestUpdatesCarryAPostDatedNowBeforeItIsDelivered(t *testing.T) {
 	h := stepwise(t, rig.New(t).Open())
 	h.follow("bo", "ana")
 	sync := h.firstPage("bo").Sync
-	_, err := h.Posts.Publish(h.ctx, store.Draft{Author: "ana", Body: "dated", CreatedAt: time.Now()})
+	_, err := h.Publish.Create(h.ctx, store.Draft{Author: "ana", Body: "dated", CreatedAt: time.Now()})
 	must(t, err)
 	got, _ := h.updates("bo", sync)
 	equal(t, "updates", got, list("dated"))
@@ -164,7 +163,7 @@ func TestMutedPostsDoNotCountAsBeingBehind(t *testing.T) {
 	must(t, h.Graph.Add(h.ctx, graph.Mutes, graph.Edge{From: "bo", To: "noisy"}))
 	sync := h.firstPage("bo").Sync
 	h.post("ana", "wanted")
-	_, err := h.Posts.Publish(h.ctx, slices.Repeat([]store.Draft{{Author: "noisy", Body: "x"}}, 1100)...)
+	_, err := h.Publish.Create(h.ctx, slices.Repeat([]store.Draft{{Author: "noisy", Body: "x"}}, 1100)...)
 	must(t, err)
 	h.drain()
 	got, _ := h.updates("bo", sync)

@@ -12,7 +12,7 @@ import (
 )
 
 // TouchEvery is how old a reader's last-active time may grow before a read rewrites it.
-func (g *Graph) TouchEvery() time.Duration { return min(g.cfg.InactiveAfter/10, time.Hour) }
+func (g *Graph) TouchEvery() time.Duration { return min(g.opts.InactiveAfter/10, time.Hour) }
 
 // Touch records that the readers are here, and resumes pushes to those who had lapsed.
 func (g *Graph) Touch(ctx context.Context, readers ...ids.User) error {
@@ -43,7 +43,7 @@ func (g *Graph) Lapse(ctx context.Context) (lapsed []ids.User, err error) {
 				SELECT id, sum(following) OVER (ROWS UNBOUNDED PRECEDING) - following AS edges FROM (
 					SELECT id, following FROM users WHERE active AND last_active < now() - $1::interval
 					ORDER BY last_active LIMIT $2 FOR NO KEY UPDATE SKIP LOCKED) away) counted
-			WHERE edges < $3`, g.cfg.InactiveAfter+g.TouchEvery(), mostReaders, mostEdges)
+			WHERE edges < $3`, g.opts.InactiveAfter+g.TouchEvery(), mostReaders, mostEdges)
 		if err != nil || len(lapsed) == 0 {
 			return err
 		}

@@ -11,16 +11,16 @@ import (
 	"github.com/fanline/fanline/internal/pg"
 )
 
-// Range is an author's pushed followers numbered in (After, Through]. Its ends are fixed, so
-// follows and unfollows elsewhere cannot move anyone out of it.
+// Range is the feeds numbered in (After, Through] that are pushed an author's posts. Its ends are
+// fixed, so follows and unfollows elsewhere cannot move a feed out of it.
 type Range struct {
 	Author  ids.User `json:"author"`
-	After   ids.User `json:"after"`
-	Through ids.User `json:"through"`
+	After   ids.Feed `json:"after"`
+	Through ids.Feed `json:"through"`
 }
 
-// Audiences returns the followers in each range, ascending.
-func (g *Graph) Audiences(ctx context.Context, ranges []Range) ([][]ids.User, error) {
+// FeedsIn returns the feeds in each range, ascending.
+func (g *Graph) FeedsIn(ctx context.Context, ranges []Range) ([][]ids.Feed, error) {
 	authors, afters, throughs := make([]int64, len(ranges)), make([]int64, len(ranges)), make([]int64, len(ranges))
 	for i, r := range ranges {
 		authors[i], afters[i], throughs[i] = int64(r.Author), int64(r.After), int64(r.Through)
@@ -32,18 +32,19 @@ func (g *Graph) Audiences(ctx context.Context, ranges []Range) ([][]ids.User, er
 	if err != nil {
 		return nil, fmt.Errorf("page followers: %w", err)
 	}
-	audiences := make([][]ids.User, len(packed))
+	feeds := make([][]ids.Feed, len(packed))
 	for i := range packed {
-		audiences[i] = ids.Unpack[ids.User](packed[i])
-		slices.Sort(audiences[i]) // they are already, unless the plan changes
+		feeds[i] = ids.Unpack[ids.Feed](packed[i])
+		slices.Sort(feeds[i]) // they are already, unless the plan changes
 	}
-	return audiences, nil
+	return feeds, nil
 }
 
 // Cut asks for the next Ranges chunks of an author's followers.
 type Cut struct {
-	Author, After ids.User
-	Ranges        int
+	Author ids.User
+	After  ids.Feed
+	Ranges int
 }
 
 // Slice is a range and the number of followers it held when it was cut.
@@ -52,10 +53,9 @@ type Slice struct {
 	Followers int
 }
 
-// Cut divides followers into adjoining ranges of the chunk size. The range that reaches an
+// Cut divides followers into adjoining ranges of the given size. The range that reaches an
 // author's last follower is open-ended, and may be empty.
-func (g *Graph) Cut(ctx context.Context, tx pgx.Tx, cuts []Cut) ([][]Slice, error) {
-	size := g.cfg.ChunkSize
+func (g *Graph) Cut(ctx context.Context, tx pgx.Tx, cuts []Cut, size int) ([][]Slice, error) {
 	authors, afters, limits := make([]int64, len(cuts)), make([]int64, len(cuts)), make([]int64, len(cuts))
 	for i, c := range cuts {
 		authors[i], afters[i], limits[i] = int64(c.Author), int64(c.After), int64(c.Ranges*size+1)
@@ -64,6 +64,7 @@ func (g *Graph) Cut(ctx context.Context, tx pgx.Tx, cuts []Cut) ([][]Slice, erro
 		Followers int
 		Ends      []int64
 	}
+	// OFFSET 0 keeps the planner from building the array once for each use of it.
 	rows, err := pg.Query[found](ctx, tx, `
 		SELECT cardinality(f), ARRAY(SELECT f[i] FROM generate_series($4, cardinality(f) - 1, $4) i)
 		FROM unnest($1::bigint[], $2::bigint[], $3::bigint[]) c (author, after, most), LATERAL (
@@ -75,11 +76,11 @@ func (g *Graph) Cut(ctx context.Context, tx pgx.Tx, cuts []Cut) ([][]Slice, erro
 	cut := make([][]Slice, len(cuts))
 	for i, c := range cuts {
 		for _, end := range rows[i].Ends {
-			cut[i] = append(cut[i], Slice{Range{c.Author, c.After, ids.User(end)}, size})
-			c.After = ids.User(end)
+			cut[i] = append(cut[i], Slice{Range{c.Author, c.After, ids.Feed(end)}, size})
+			c.After = ids.Feed(end)
 		}
 		if rows[i].Followers <= c.Ranges*size {
-			cut[i] = append(cut[i], Slice{Range{c.Author, c.After, ids.MaxUser}, rows[i].Followers - len(rows[i].Ends)*size})
+			cut[i] = append(cut[i], Slice{Range{c.Author, c.After, ids.MaxFeed}, rows[i].Followers - len(rows[i].Ends)*size})
 		}
 	}
 	return cut, nil

@@ -84,7 +84,7 @@ func (g *Graph) add(ctx context.Context, tx pgx.Tx, rel Relation, batch edgeBatc
 		return loaded, err
 	}
 	loaded.Blocked = len(blocked)
-	loaded.Added, err = rel.insert(ctx, tx, p.distinct(), readers, g.cfg.MaxFollowing)
+	loaded.Added, err = rel.insert(ctx, tx, p.distinct(), readers, g.opts.MaxFollowing)
 	return loaded, err
 }
 

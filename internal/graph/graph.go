@@ -1,5 +1,5 @@
 // Package graph owns users and what ties them together: follows, mutes and blocks, follower
-// counts, activity and tiers.
+// counts, activity and erasures.
 //
 // Every change to a reader's edges or activity locks that reader's row first (several in id
 // order) and raises its version in the same transaction. The lock keeps a follow from racing a
@@ -11,24 +11,39 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 
-	"github.com/fanline/fanline/internal/config"
 	"github.com/fanline/fanline/internal/fault"
 	"github.com/fanline/fanline/internal/ids"
 	"github.com/fanline/fanline/internal/pg"
 )
 
+// Options are a Graph's settings.
+type Options struct {
+	MaxFollowing  int           // follows per user, and mutes and blocks together
+	InactiveAfter time.Duration // a reader away this long gets no pushes
+}
+
 // Graph reads and changes the graph in Postgres.
 type Graph struct {
-	db  *pgxpool.Pool
-	cfg config.Config
+	db   *pgxpool.Pool
+	opts Options
 }
 
 // New returns the Graph stored in db.
-func New(db *pgxpool.Pool, cfg config.Config) *Graph { return &Graph{db: db, cfg: cfg} }
+func New(db *pgxpool.Pool, opts Options) *Graph { return &Graph{db: db, opts: opts} }
+
+// Tier says how an author's posts reach readers. Package policy chooses it.
+type Tier string
+
+// The tiers.
+const (
+	Push Tier = "push"
+	Pull Tier = "pull"
+)
 
 // User is a user's public summary.
 type User struct {

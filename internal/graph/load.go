@@ -142,7 +142,7 @@ func (v *Preview) Load(ctx context.Context, rel Relation, edges []Edge) (Loaded,
 			v.added[hash] = struct{}{}
 			v.addedFrom[edge.From]++
 			loaded.Added++
-			if limit := v.graph.cfg.MaxFollowing; found[i].Total+v.addedFrom[edge.From] > limit {
+			if limit := v.graph.opts.MaxFollowing; found[i].Total+v.addedFrom[edge.From] > limit {
 				return Loaded{}, rel.errOverLimit(edge.From, limit)
 			}
 		}

@@ -10,18 +10,18 @@ import (
 	"github.com/fanline/fanline/internal/pg"
 )
 
-// Reader is a user whose feed an operator works on.
-type Reader struct {
+// Listed is a user found by a listing of readers.
+type Listed struct {
 	Number ids.User
 	Name   string
 	Active bool
 }
 
-// Readers yields, in pages of size, the active readers and, if asked, the others who follow anyone.
-func (g *Graph) Readers(ctx context.Context, inactiveToo bool, size int) iter.Seq2[[]Reader, error] {
-	return func(yield func([]Reader, error) bool) {
+// ListReaders yields, in pages of size, the active readers and, if asked, the others who follow anyone.
+func (g *Graph) ListReaders(ctx context.Context, inactiveToo bool, size int) iter.Seq2[[]Listed, error] {
+	return func(yield func([]Listed, error) bool) {
 		for after := ids.User(0); ; {
-			page, err := pg.Query[Reader](ctx, g.db, `
+			page, err := pg.Query[Listed](ctx, g.db, `
 				SELECT id, name, active FROM users WHERE id > $1 AND name IS NOT NULL AND (active OR $2 AND following > 0)
 				ORDER BY id LIMIT $3`, after, inactiveToo, size)
 			if err != nil {
@@ -36,21 +36,21 @@ func (g *Graph) Readers(ctx context.Context, inactiveToo bool, size int) iter.Se
 }
 
 // SampleReaders picks up to n active readers at random.
-func (g *Graph) SampleReaders(ctx context.Context, n int) ([]Reader, error) {
-	sample, err := pg.Query[Reader](ctx, g.db, "SELECT id, name, active FROM users WHERE active AND name IS NOT NULL ORDER BY random() LIMIT $1", n)
+func (g *Graph) SampleReaders(ctx context.Context, n int) ([]Listed, error) {
+	sample, err := pg.Query[Listed](ctx, g.db, "SELECT id, name, active FROM users WHERE active AND name IS NOT NULL ORDER BY random() LIMIT $1", n)
 	if err != nil {
 		return nil, fmt.Errorf("sample readers: %w", err)
 	}
 	return sample, nil
 }
 
-// Idlest yields, in pages, the active readers last recorded at least idle ago, longest away first.
-func (g *Graph) Idlest(ctx context.Context, idle time.Duration) iter.Seq2[[]ids.User, error] {
+// Idlest yields, in pages, the feeds of the active readers last recorded at least idle ago, longest away first.
+func (g *Graph) Idlest(ctx context.Context, idle time.Duration) iter.Seq2[[]ids.Feed, error] {
 	type visit struct {
 		Reader ids.User
 		At     time.Time
 	}
-	return func(yield func([]ids.User, error) bool) {
+	return func(yield func([]ids.Feed, error) bool) {
 		for after := (visit{}); ; {
 			visits, err := pg.Query[visit](ctx, g.db, `
 				SELECT id, last_active FROM users
@@ -60,9 +60,9 @@ func (g *Graph) Idlest(ctx context.Context, idle time.Duration) iter.Seq2[[]ids.
 				yield(nil, fmt.Errorf("list idle readers: %w", err))
 				return
 			}
-			var page []ids.User
+			var page []ids.Feed
 			for _, after = range visits {
-				page = append(page, after.Reader)
+				page = append(page, HomeOf(after.Reader))
 			}
 			if len(page) == 0 || !yield(page, nil) {
 				return

@@ -37,8 +37,8 @@ func (r Relation) Check(edge Edge) error {
 	return ids.CheckName(r.to, edge.To)
 }
 
-// countShards is how many rows an author's follower count is spread over.
-const countShards = 8
+// CountShards is how many rows an author's follower count is spread over.
+const CountShards = 8
 
 // pairs are edges by user number, in the parallel arrays that SQL takes.
 type pairs struct{ from, to []int64 }
@@ -117,7 +117,7 @@ func (r Relation) accounted(sign, statement string) string {
 		sql += fmt.Sprintf(`, counts AS (
 			INSERT INTO follower_counts AS c (author, followers, shard)
 			SELECT b, %scount(*), pg_backend_pid() %% %d FROM changed GROUP BY b ORDER BY b
-			ON CONFLICT (author, shard) DO UPDATE SET followers = c.followers + excluded.followers)`, sign, countShards)
+			ON CONFLICT (author, shard) DO UPDATE SET followers = c.followers + excluded.followers)`, sign, CountShards)
 	case Blocks:
 		sql += `, blocked AS (
 			UPDATE users SET version = version + 1 WHERE id = ANY (ARRAY(SELECT b FROM changed EXCEPT SELECT a FROM changed)))`

@@ -11,7 +11,7 @@ import (
 	"github.com/fanline/fanline/internal/ids"
 )
 
-// View is one reader's edges at one version. Each set ascends.
+// View is one feed's follows, and its owner's mutes and blocks, at one version. Each set ascends.
 type View struct {
 	Version  int64
 	Sources  []ids.User // followed and not hidden
@@ -19,8 +19,8 @@ type View struct {
 	Hidden   []ids.User // muted, blocked, or blocking the reader
 }
 
-// View reads a reader's edges in one snapshot. That of an unknown reader is empty.
-func (g *Graph) View(ctx context.Context, reader ids.User) (View, error) {
+// View reads the edges behind a reader's feed in one statement. That of an unknown reader is empty.
+func (g *Graph) View(ctx context.Context, reader Reader) (View, error) {
 	var v View
 	var followed, unpushed, hidden []byte
 	err := g.db.QueryRow(ctx, `
@@ -30,8 +30,8 @@ func (g *Graph) View(ctx context.Context, reader ids.User) (View, error) {
 			SELECT reader FROM blocks WHERE other = $1) h)
 		FROM users, (
 			SELECT string_agg(int8send(author), ''), string_agg(int8send(author), '') FILTER (WHERE NOT push)
-			FROM follows WHERE follower = $1) f
-		WHERE id = $1`, reader).Scan(&v.Version, &followed, &unpushed, &hidden)
+			FROM follows WHERE follower = $2) f
+		WHERE id = $1`, reader.ID, reader.Feed).Scan(&v.Version, &followed, &unpushed, &hidden)
 	if err != nil && !errors.Is(err, pgx.ErrNoRows) {
 		return v, fmt.Errorf("read a reader's edges: %w", err)
 	}
@@ -43,5 +43,5 @@ func (g *Graph) View(ctx context.Context, reader ids.User) (View, error) {
 func setOf(packed []byte, except []ids.User) []ids.User {
 	set := ids.Unpack[ids.User](packed)
 	slices.Sort(set)
-	return slices.DeleteFunc(slices.Compact(set), func(u ids.User) bool { return ids.Has(except, u) })
+	return ids.Without(slices.Compact(set), except)
 }

@@ -1,12 +1,14 @@
 package httpapi
 
 import (
+	"context"
 	"errors"
 	"net/http"
 	"slices"
 	"strings"
 
 	"github.com/fanline/fanline/internal/auth"
+	"github.com/fanline/fanline/internal/feed"
 )
 
 // authorise admits an API key anywhere, and a token, which it returns, on its user's home routes.
@@ -18,7 +20,7 @@ func (s *server) authorise(w http.ResponseWriter, r *http.Request) (_ *auth.Toke
 	if credential == "" && strings.HasSuffix(r.Pattern, streamPath) { // EventSource cannot set headers
 		credential = r.URL.Query().Get("access_token")
 	}
-	token, err := auth.ParseToken(credential, s.Config.TokenSecrets)
+	token, err := auth.ParseToken(credential, s.opts.TokenSecrets)
 	switch {
 	case errors.Is(err, auth.ErrNotSigned):
 		writeProblem(w, http.StatusUnauthorized, "send Authorization: Bearer with an API key or an unexpired user token")
@@ -43,7 +45,7 @@ func bearerOf(r *http.Request) string {
 
 // allowOrigin opens the home routes, the only ones a token can use, to the configured origins.
 func (s *server) allowOrigin(w http.ResponseWriter, r *http.Request, pattern string) bool {
-	origins := s.Config.CORSOrigins
+	origins := s.opts.CORSOrigins
 	if len(origins) == 0 || !strings.Contains(pattern, homePath) {
 		return false
 	}
@@ -55,4 +57,20 @@ func (s *server) allowOrigin(w http.ResponseWriter, r *http.Request, pattern str
 	w.Header().Set("Access-Control-Allow-Origin", origin)
 	w.Header().Set("Access-Control-Expose-Headers", "Retry-After")
 	return true
+}
+
+type principalKey struct{}
+
+// withPrincipal records who a request was authorised as: a token's holder, or with nil, the backend.
+func withPrincipal(ctx context.Context, token *auth.Token) context.Context {
+	var principal auth.Principal = auth.Backend{}
+	if token != nil {
+		principal = *token
+	}
+	return context.WithValue(ctx, principalKey{}, principal)
+}
+
+// accessOf returns the access with which a guarded request reads for a viewer.
+func accessOf(ctx context.Context, viewer string) feed.Access {
+	return feed.As(ctx.Value(principalKey{}).(auth.Principal), viewer)
 }

@@ -8,37 +8,47 @@ import (
 
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/go-json-experiment/json/jsontext"
-	"github.com/jackc/pgx/v5/pgxpool"
 	"go.uber.org/zap"
 
 	"github.com/fanline/fanline/internal/auth"
-	"github.com/fanline/fanline/internal/config"
-	"github.com/fanline/fanline/internal/erasure"
 	"github.com/fanline/fanline/internal/feed"
+	"github.com/fanline/fanline/internal/feed/live"
 	"github.com/fanline/fanline/internal/graph"
 	"github.com/fanline/fanline/internal/ids"
 	"github.com/fanline/fanline/internal/metrics"
-	"github.com/fanline/fanline/internal/store"
+	"github.com/fanline/fanline/internal/ops"
+	"github.com/fanline/fanline/internal/publish"
 )
+
+// Options are the API's settings.
+type Options struct {
+	APIKeys, TokenSecrets, CORSOrigins []string
+	MaxStreams, MaxUserStreams         int
+	Version                            string
+}
 
 // Deps is what the routes act on.
 type Deps struct {
-	DB        *pgxpool.Pool
-	Graph     *graph.Graph
-	Posts     *store.Posts
-	Timelines *store.Timelines
-	Feed      *feed.Service
-	Eraser    *erasure.Eraser
-	Published func(store.Receipt) // called for each new post, after its commit
-	Config    config.Config
-	Metrics   *metrics.Set
-	Log       *zap.Logger
-	Version   string
+	Graph   *graph.Graph
+	Posts   PostFinder
+	Publish *publish.Service
+	Feed    *feed.Service
+	Live    *live.Service
+	Ops     *ops.Ops
+	Metrics *metrics.Set
+	Log     *zap.Logger
+}
+
+// PostFinder is the part of store.Posts that the routes use. Every write goes through Publish.
+type PostFinder interface {
+	Find(ctx context.Context, author, externalID string) (ids.Post, error)
+	Naming(ctx context.Context, user ids.User, yield func(post []byte) error) error
 }
 
 type server struct {
 	Deps
 	*http.ServeMux
+	opts    Options
 	api     huma.API
 	keys    auth.Keys
 	closing context.Context
@@ -46,12 +56,12 @@ type server struct {
 }
 
 // New returns the API's routes. Open streams end when closing does.
-func New(closing context.Context, deps Deps) Router {
+func New(closing context.Context, deps Deps, opts Options) Router {
 	s := &server{
-		Deps: deps, ServeMux: http.NewServeMux(), keys: auth.NewKeys(deps.Config.APIKeys), closing: closing,
-		limits: newLimits(deps.Config),
+		Deps: deps, ServeMux: http.NewServeMux(), opts: opts, keys: auth.NewKeys(opts.APIKeys), closing: closing,
+		limits: newLimits(opts),
 	}
-	cfg := huma.DefaultConfig("Fanline", deps.Version)
+	cfg := huma.DefaultConfig("Fanline", opts.Version)
 	cfg.DocsPath, cfg.SchemasPath, cfg.CreateHooks = "", "", nil
 	cfg.Formats = map[string]huma.Format{"application/json": jsonFormat, "json": jsonFormat}
 	cfg.Transformers = []huma.Transformer{explainValidation}

@@ -33,10 +33,7 @@ func (s *server) guard(ctx context.Context, e *endpoint, x *exchange, r *http.Re
 	}
 
 	holder := holderOf(e, r, token, viewer)
-	ctx = share.WithHolder(ctx, holder)
-	if token != nil {
-		ctx = auth.WithToken(ctx, *token)
-	}
+	ctx = withPrincipal(share.WithHolder(ctx, holder), token)
 	size, err := s.admit(ctx, e, x, r, holder)
 	if err != nil {
 		if r.ContentLength != 0 {

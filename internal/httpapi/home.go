@@ -50,8 +50,8 @@ func (s *server) home(ctx context.Context, in *struct {
 	Order       string `query:"order" enum:"newest,top" doc:"top ranks the newest 500 by score, decayed with age"`
 },
 ) (*huma.StreamResponse, error) {
-	page, err := s.Feed.Home(ctx, feed.Query{
-		Reader: in.User, Cursor: in.Cursor, Limit: in.Limit, Touch: in.Touch, Strong: in.Consistency == "strong", Top: in.Order == "top",
+	page, err := s.Feed.Home(ctx, accessOf(ctx, in.User), feed.Query{
+		Cursor: in.Cursor, Limit: in.Limit, Touch: in.Touch, Strong: in.Consistency == "strong", Top: in.Order == "top",
 	})
 	if err != nil {
 		return nil, err
@@ -72,7 +72,7 @@ func (s *server) updates(ctx context.Context, in *struct {
 	Limit int    `query:"limit" default:"50" minimum:"1" maximum:"200"`
 },
 ) (*huma.StreamResponse, error) {
-	u, err := s.Feed.Updates(ctx, in.User, in.Since, in.Limit)
+	u, err := s.Live.Updates(ctx, accessOf(ctx, in.User), in.Since, in.Limit)
 	if err != nil {
 		return nil, err
 	}
@@ -89,7 +89,7 @@ func (s *server) unread(ctx context.Context, in *struct {
 	Since string `query:"since" doc:"A sync cursor; the marker by default"`
 },
 ) (*reply[unread], error) {
-	count, capped, err := s.Feed.Unread(ctx, in.User, in.Since)
+	count, capped, err := s.Live.Unread(ctx, accessOf(ctx, in.User), in.Since)
 	return &reply[unread]{unread{count, capped}}, err
 }
 
@@ -102,7 +102,7 @@ type newMarker struct {
 }
 
 func (s *server) getMarker(ctx context.Context, in *UserPath) (*reply[marker], error) {
-	at, err := s.Feed.Marker(ctx, in.User)
+	at, err := s.Live.Marker(ctx, accessOf(ctx, in.User))
 	return &reply[marker]{marker{orNull(at)}}, err
 }
 
@@ -111,6 +111,6 @@ func (s *server) setMarker(ctx context.Context, in *struct {
 	Body newMarker
 },
 ) (*reply[marker], error) {
-	at, err := s.Feed.Mark(ctx, in.User, in.Body.SyncCursor)
+	at, err := s.Live.Mark(ctx, accessOf(ctx, in.User), in.Body.SyncCursor)
 	return &reply[marker]{marker{orNull(at)}}, err
 }

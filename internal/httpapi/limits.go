@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/fanline/fanline/internal/config"
 	"github.com/fanline/fanline/internal/share"
 )
 
@@ -46,20 +45,20 @@ type limits struct {
 	answerBytes *share.Pool // of the posts that answers keep in memory until they are read
 }
 
-func newLimits(cfg config.Config) limits {
+func newLimits(opts Options) limits {
 	const (
 		userRequests = 512
 		shortly      = "; try again shortly"
 	)
 	none := share.Limit{}
-	userStreams := min(cfg.MaxUserStreams, max(cfg.MaxStreams/2, 1))
+	userStreams := min(opts.MaxUserStreams, max(opts.MaxStreams/2, 1))
 	return limits{
 		requests: share.NewPool(
 			share.Limit{Most: userRequests, Refusal: "this user has too many open requests; send fewer at once"},
 			share.Limit{Most: 4096, Refusal: "this process is at its limit of open requests" + shortly}),
 		streams: share.NewPool(
 			share.Limit{Most: int64(userStreams), Refusal: fmt.Sprintf("this user has %d streams open already; close one", userStreams)},
-			share.Limit{Most: int64(cfg.MaxStreams), Refusal: "this process is at its limit of open streams" + shortly}),
+			share.Limit{Most: int64(opts.MaxStreams), Refusal: "this process is at its limit of open streams" + shortly}),
 		exports: share.NewPool(
 			share.Limit{Most: 2, Wait: shortWait, Refusal: "this user is being exported twice already; read those to their end"},
 			share.Limit{Most: 8, Wait: longWait, Refusal: "this process is at its limit of exports" + shortly}),

@@ -8,7 +8,6 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/fanline/fanline/internal/ids"
-	"github.com/fanline/fanline/internal/store"
 )
 
 // ByID addresses a post by its id.
@@ -50,7 +49,7 @@ type (
 )
 
 type address interface {
-	locate(context.Context, *store.Posts) (ids.Post, error)
+	locate(context.Context, PostFinder) (ids.Post, error)
 }
 
 type viewing interface {
@@ -63,11 +62,11 @@ type editing interface {
 	edit() postEdit
 }
 
-func (a ByID) locate(context.Context, *store.Posts) (ids.Post, error) {
+func (a ByID) locate(context.Context, PostFinder) (ids.Post, error) {
 	return ids.ParsePost("id", a.ID)
 }
 
-func (a ByExternalID) locate(ctx context.Context, posts *store.Posts) (ids.Post, error) {
+func (a ByExternalID) locate(ctx context.Context, posts PostFinder) (ids.Post, error) {
 	return posts.Find(ctx, a.User, a.ExternalID)
 }
 
@@ -87,7 +86,7 @@ func addressedRoutes[A address, V viewing, E editing](s *server, path, name stri
 		if err != nil {
 			return nil, err
 		}
-		found, err := s.Feed.Post(ctx, (*in).viewer(), id)
+		found, err := s.Feed.Post(ctx, accessOf(ctx, (*in).viewer()), id)
 		if err != nil {
 			return nil, err
 		}
@@ -96,13 +95,10 @@ func addressedRoutes[A address, V viewing, E editing](s *server, path, name stri
 	edit := answering[post](s, op(http.MethodPatch, path, "edit-"+name, "Replace a post's body or data"))
 	route(s, edit, func(ctx context.Context, in *E) (*huma.StreamResponse, error) {
 		id, err := (*in).locate(ctx, s.Posts)
-		if err == nil {
-			err = s.Posts.Edit(ctx, id, (*in).edit().Body, (*in).edit().Data)
-		}
 		if err != nil {
 			return nil, err
 		}
-		edited, err := s.Feed.Post(ctx, "", id)
+		edited, err := s.Publish.Edit(ctx, id, (*in).edit().Body, (*in).edit().Data)
 		return confirm(http.StatusOK, onePost(edited)), err
 	})
 	route(s, op(http.MethodDelete, path, "delete-"+name, "Delete a post"), func(ctx context.Context, in *A) (*struct{}, error) {
@@ -110,6 +106,6 @@ func addressedRoutes[A address, V viewing, E editing](s *server, path, name stri
 		if err != nil {
 			return nil, err
 		}
-		return nil, s.Posts.Delete(ctx, id)
+		return nil, s.Publish.Delete(ctx, id)
 	})
 }

@@ -111,25 +111,20 @@ func emptyBatch(list string) error {
 func (s *server) publish(ctx context.Context, posts ...newPost) (status int, items []store.Item, err error) {
 	drafts := make([]store.Draft, len(posts))
 	for i := range posts {
-		drafts[i], err = posts[i].draft()
-		if err == nil {
-			err = cmp.Or(s.Graph.CheckCreatable(ctx, "author", drafts[i].Author), s.Graph.CheckCreatable(ctx, "actor", drafts[i].Actor))
-		}
-		if err != nil {
+		if drafts[i], err = posts[i].draft(); err != nil {
 			return 0, nil, fault.At(i, err)
 		}
 	}
-	receipts, stored, err := s.Feed.Publish(ctx, drafts)
+	published, err := s.Publish.Create(ctx, drafts...)
 	status = http.StatusOK
-	for _, receipt := range receipts {
-		if receipt.Created {
+	for _, post := range published {
+		items = append(items, post.Item)
+		if post.Receipt.Created {
 			status = http.StatusCreated
-			s.Published(receipt)
-			s.Metrics.Posts.Inc()
-			s.logFor(ctx).Debug("published", zap.Stringer("post_id", receipt.ID))
+			s.logFor(ctx).Debug("published", zap.Stringer("post_id", post.Receipt.ID))
 		}
 	}
-	return status, stored, err
+	return status, items, err
 }
 
 // ViewerQuery names whose mutes and blocks apply.
@@ -158,7 +153,7 @@ func (s *server) getPosts(ctx context.Context, in *struct {
 	var found []store.Item
 	for len(wanted) > 0 && listOf(found, "").size() <= 1<<20 {
 		n := min(len(wanted), idsAtOnce)
-		items, err := s.Feed.Posts(ctx, in.Viewer, wanted[:n]...)
+		items, err := s.Feed.Posts(ctx, accessOf(ctx, in.Viewer), wanted[:n]...)
 		if err != nil {
 			return nil, err
 		}
@@ -172,7 +167,7 @@ func (s *server) getPosts(ctx context.Context, in *struct {
 	if err != nil {
 		return nil, err
 	}
-	rest, err := s.Feed.Posts(ctx, in.Viewer, wanted...)
+	rest, err := s.Feed.Posts(ctx, accessOf(ctx, in.Viewer), wanted...)
 	if err != nil {
 		hold.Release()
 		return nil, err
@@ -190,7 +185,7 @@ func (s *server) listPosts(ctx context.Context, in *struct {
 	ViewerQuery
 },
 ) (*huma.StreamResponse, error) {
-	page, err := s.Feed.ByAuthor(ctx, in.User, in.Viewer, in.Cursor, in.Limit)
+	page, err := s.Feed.ByAuthor(ctx, accessOf(ctx, in.Viewer), in.User, in.Cursor, in.Limit)
 	if err != nil {
 		return nil, err
 	}
@@ -221,5 +216,5 @@ func (s *server) setScores(ctx context.Context, in *struct{ Body scores }) (*str
 		}
 		parsed[i] = store.Score{ID: id, Score: *given.Score}
 	}
-	return nil, inBatch("scores", s.Posts.SetScores(ctx, parsed))
+	return nil, inBatch("scores", s.Publish.SetScores(ctx, parsed))
 }

@@ -11,7 +11,7 @@ import (
 
 	"github.com/danielgtaylor/huma/v2"
 
-	"github.com/fanline/fanline/internal/feed"
+	"github.com/fanline/fanline/internal/feed/live"
 	"github.com/fanline/fanline/internal/share"
 )
 
@@ -51,7 +51,7 @@ func (s *server) stream(ctx context.Context, in *struct {
 	}}, nil
 }
 
-func (s *server) openStream(ctx context.Context, reader, field, since string) (*feed.Stream, error) {
+func (s *server) openStream(ctx context.Context, reader, field, since string) (*live.Stream, error) {
 	turn, err := s.limits.turns.Take(ctx, share.HolderOf(ctx), 1)
 	if err != nil {
 		return nil, err
@@ -59,7 +59,7 @@ func (s *server) openStream(ctx context.Context, reader, field, since string) (*
 	defer turn.Release()
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	return s.Feed.Stream(ctx, reader, field, since)
+	return s.Live.Stream(ctx, accessOf(ctx, reader), field, since)
 }
 
 func setStreamHeaders(header http.Header) {
@@ -86,7 +86,7 @@ func (s *server) refuseStream(ctx context.Context, x *exchange, r *http.Request,
 }
 
 // relay ends at the first failure of either side. The client reconnects with its last id.
-func relay(ctx context.Context, stream *feed.Stream, w patientWriter) {
+func relay(ctx context.Context, stream *live.Stream, w patientWriter) {
 	for written := (time.Time{}); ; {
 		events, err := stream.Next(ctx, keepAlive)
 		if err != nil {
@@ -110,7 +110,7 @@ func relay(ctx context.Context, stream *feed.Stream, w patientWriter) {
 	}
 }
 
-func writeEvent(w io.Writer, event feed.Event) error {
+func writeEvent(w io.Writer, event live.Event) error {
 	if event.Reset {
 		_, err := fmt.Fprintf(w, "event: reset\nid: %s\ndata: {}\n\n", event.Sync)
 		return err

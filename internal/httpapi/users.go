@@ -31,7 +31,7 @@ func (s *server) getUser(ctx context.Context, in *UserPath) (*reply[graph.User],
 type bareStatus struct{ Status int }
 
 func (s *server) eraseUser(ctx context.Context, in *UserPath) (*bareStatus, error) {
-	done, err := s.Eraser.Erase(ctx, in.User)
+	done, err := s.Ops.Erase(ctx, in.User)
 	if done {
 		return &bareStatus{http.StatusNoContent}, err
 	}
@@ -54,7 +54,7 @@ func (s *server) exportUser(ctx context.Context, in *UserPath) (*huma.StreamResp
 	if err != nil {
 		return nil, err
 	}
-	at, err := s.Graph.Marker(ctx, in.User)
+	at, err := s.Live.Marker(ctx, accessOf(ctx, in.User))
 	if err != nil {
 		return nil, err
 	}

@@ -1,4 +1,4 @@
-// Package ids defines how users and posts are identified.
+// Package ids defines how users, feeds and posts are identified.
 package ids
 
 import (
@@ -16,12 +16,16 @@ import (
 // User is the internal number of a user, never reused. Zero is nobody.
 type User int64
 
+// Feed is the internal number of a feed. Timelines and deliveries know feeds only by this, and
+// nothing of their owners.
+type Feed int64
+
 // Post identifies a post. Ids order by creation time. Zero is no post.
 type Post int64
 
 const (
-	// MaxUser is above every user.
-	MaxUser User = math.MaxInt64
+	// MaxFeed is above every feed.
+	MaxFeed Feed = math.MaxInt64
 	// MaxPost is above every post.
 	MaxPost Post = math.MaxInt64
 	// MaxNameBytes bounds user ids and external ids as the app spells them.
@@ -63,19 +67,6 @@ func CheckNewUser(field, name string) error {
 		return fault.New(fault.Invalid, field, "must not be %q, which browsers and proxies turn into another path", name)
 	}
 	return nil
-}
-
-// Has reports whether the ascending set holds user.
-func Has(set []User, user User) bool {
-	if len(set) == 0 {
-		return false
-	}
-	// Bisection with no branch to mispredict: a page asks this of every post.
-	at := 0
-	for n := len(set); n > 1; n -= n / 2 {
-		at += n / 2 &^ int((user-set[at+n/2])>>63)
-	}
-	return set[at] == user
 }
 
 // Pack appends ids to dst as 8 big-endian bytes each, the form of Postgres's int8send.

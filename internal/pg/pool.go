@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
@@ -102,4 +103,17 @@ func (db *DB) Ready(ctx context.Context) error {
 	}
 	db.Reset()
 	return ErrStandby
+}
+
+// Installation names the live database that this process works on. A copy holds the same rows as
+// its original, and a copy of the server's files even the same oids, so only the server's start
+// tells every kind apart. That also changes at a restart or a failover, but then it changes for all
+// of the installation's processes.
+func (db *DB) Installation(ctx context.Context) (name string, err error) {
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
+	defer cancel()
+	err = db.QueryRow(ctx, `
+		SELECT concat_ws('/', extract(epoch FROM pg_postmaster_start_time()), oid, 'cache_state'::regclass::oid)
+		FROM pg_database WHERE datname = current_database() AND NOT pg_is_in_recovery()`).Scan(&name)
+	return name, err
 }

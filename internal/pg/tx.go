@@ -11,7 +11,7 @@ import (
 
 // A write whose wait for a synchronous standby was cut short stays visible on the primary. Its
 // repeat then finds nothing to do, and Postgres makes no transaction wait that wrote nothing. So
-// every write that somebody will be told about goes through Tx, Write or WriteQuery, which run
+// every write that somebody will be told about goes through Tx or a Write function, which run
 // this statement too. Setting a sequence always writes to the log, takes no lasting lock, and
 // leaves no dead row; the commit then waits for the standby to have it and all that came before.
 const barrier = `SELECT setval('write_barrier', 1),
@@ -33,12 +33,12 @@ func Tx(ctx context.Context, db *pgxpool.Pool, fn func(pgx.Tx) error) error {
 
 // Write is Tx for one statement, in one round trip.
 func Write(ctx context.Context, db *pgxpool.Pool, sql string, args ...any) error {
-	return write(ctx, db, func(batch *pgx.Batch) { batch.Queue(sql, args...) })
+	return WriteBatch(ctx, db, func(batch *pgx.Batch) { batch.Queue(sql, args...) })
 }
 
 // WriteQuery is Write for a statement that returns rows, which it scans as Query does.
 func WriteQuery[T any](ctx context.Context, db *pgxpool.Pool, sql string, args ...any) (found []T, err error) {
-	err = write(ctx, db, func(batch *pgx.Batch) {
+	err = WriteBatch(ctx, db, func(batch *pgx.Batch) {
 		batch.Queue(sql, args...).Query(func(rows pgx.Rows) (err error) {
 			found, err = pgx.CollectRows(rows, pgx.RowToStructByPos[T])
 			return err
@@ -50,7 +50,8 @@ func WriteQuery[T any](ctx context.Context, db *pgxpool.Pool, sql string, args .
 	return found, nil
 }
 
-func write(ctx context.Context, db *pgxpool.Pool, queue func(*pgx.Batch)) error {
+// WriteBatch is Write for the statements that queue adds. A retry calls queue again.
+func WriteBatch(ctx context.Context, db *pgxpool.Pool, queue func(*pgx.Batch)) error {
 	return replicated(ctx, db, func(conn *pgx.Conn) error {
 		var batch pgx.Batch // runs as one transaction
 		batch.Queue(barrier)

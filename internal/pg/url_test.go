@@ -6,9 +6,9 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/fanline/fanline/internal/app"
 	"github.com/fanline/fanline/internal/config"
 	"github.com/fanline/fanline/internal/rig"
-	"github.com/fanline/fanline/internal/service"
 )
 
 func TestLibpqKeepaliveOptionsAreAccepted(t *testing.T) {
@@ -25,7 +25,7 @@ func TestAnOldServerIsRefusedByName(t *testing.T) {
 		CREATE FUNCTION current_setting(name text) RETURNS text LANGUAGE sql
 		RETURN CASE name WHEN 'server_version_num' THEN '140012' ELSE pg_catalog.current_setting(name) END`)
 	cfg.PostgresURL += "&search_path=public,pg_catalog" // so that the function above is found first
-	sys, err := service.Open(t.Context(), cfg, zap.NewNop())
+	sys, err := app.Open(t.Context(), cfg, zap.NewNop())
 	if err == nil {
 		sys.Close()
 	}

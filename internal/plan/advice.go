@@ -5,8 +5,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/fanline/fanline/internal/cost"
-	"github.com/fanline/fanline/internal/store"
+	"github.com/fanline/fanline/internal/fanout/policy"
 )
 
 const (
@@ -36,7 +35,7 @@ type Advice struct {
 
 func (m *model) advise(rows []Row) Advice {
 	price := func(r Row) float64 {
-		if r.PullAbove == m.cfg.PullAbove {
+		if r.PullAbove == m.opts.PullAbove {
 			return r.Cores*(1-worthShare) - worthCores
 		}
 		return r.Cores
@@ -47,16 +46,16 @@ func (m *model) advise(rows []Row) Advice {
 	replicas := func(cores float64) int { return max(2, int(math.Ceil(headroom*cores))) } // two, so that one may fail
 	const megabyte = 1 << 20
 	a := Advice{
-		PullAbove: best.PullAbove, PushBelow: m.cfg.PushBelow,
+		PullAbove: best.PullAbove, PushBelow: m.opts.PushBelow,
 		Workers: replicas(best.deliveryCores), APIs: replicas(best.Cores - best.deliveryCores),
 		RedisMaxMemory: max(64, headroom*best.RedisBytes/megabyte+1) * megabyte,
 	}
-	if a.PullAbove != m.cfg.PullAbove {
+	if a.PullAbove != m.opts.PullAbove {
 		a.PushBelow = a.PullAbove / 5 * 4
 	}
 	mean, p99 := m.followees()
-	a.PlainPullCores = (m.Posts*cost.Post + m.Reads*(cost.Query+mean*cost.Followee)) / 1e6
-	slowest := cost.Query + float64(p99)*cost.Followee
+	a.PlainPullCores = (m.Posts*policy.PostPrice + m.Reads*(policy.QueryPrice+mean*policy.FolloweePrice)) / 1e6
+	slowest := policy.QueryPrice + float64(p99)*policy.FolloweePrice
 	a.PlainPullP99MS, a.PlainPullWouldDo = slowest/1000, a.PlainPullCores <= plainPullCores && slowest <= plainPullMicros
 	return a
 }
@@ -64,14 +63,14 @@ func (m *model) advise(rows []Row) Advice {
 // strain ranks what a threshold gives up. Late posts are worse than recent sets that overflow
 // an API process's cache.
 func (m *model) strain(r Row) int {
-	rate := 1e6 / cost.Push
-	if m.cfg.AuthorRate > 0 {
-		rate = min(rate, float64(m.cfg.AuthorRate))
+	rate := 1e6 / policy.PushPrice
+	if m.opts.AuthorRate > 0 {
+		rate = min(rate, float64(m.opts.AuthorRate))
 	}
 	switch {
 	case r.WorstWrites > rate*deliverySeconds:
 		return 2
-	case r.PulledAuthors > store.RecentSets(m.cfg):
+	case r.PulledAuthors > m.opts.RecentSets:
 		return 1
 	}
 	return 0

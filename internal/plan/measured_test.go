@@ -14,6 +14,7 @@ import (
 	"github.com/redis/go-redis/v9"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/fanline/fanline/internal/app"
 	"github.com/fanline/fanline/internal/config"
 	"github.com/fanline/fanline/internal/feed"
 	"github.com/fanline/fanline/internal/graph"
@@ -68,13 +69,13 @@ func TestPredictionsAreWithin15PercentOfARun(t *testing.T) {
 
 			fromFile, err := plan.FromEdges(transfer.Follows(bytes.NewReader(edges), transfer.EdgeOptions{}))
 			rig.Must(t, err)
-			live, err := plan.FromDatabase(t.Context(), p.DB)
+			live, err := plan.FromDatabase(t.Context(), p.DB.Pool)
 			rig.Must(t, err)
 			// At one post a second, the planner's timelines are then as old as the trial's.
 			r.Config.InactiveAfter = 2 * time.Duration(tr.pushed) * time.Second
 			history := time.Duration(tr.stored+tr.pushed) * time.Second
 			compare := func(source string, g *plan.Graph, load plan.Load) {
-				made, err := plan.Make(g, load, r.Config)
+				made, err := plan.Make(g, load, app.PlanOptions(r.Config))
 				rig.Must(t, err)
 				row := rowAt(made, tr.pullAbove)
 				near(t, "deliveries, from the "+source, row.MeanWrites*float64(tr.pushed), deliveries)
@@ -101,12 +102,11 @@ func near(t *testing.T, what string, predicted, measured float64) {
 
 func (tr trial) measure(t *testing.T, p *rig.Process, edges []byte) (deliveries, memory float64) {
 	ctx, rng := t.Context(), rand.New(rand.NewPCG(1, 2))
-	_, err := (&transfer.Importer{DB: p.DB, Config: p.Config}).Edges(ctx, graph.Follows, bytes.NewReader(edges), transfer.EdgeOptions{})
+	_, err := app.NewImporter(p.DB, p.Config).Edges(ctx, graph.Follows, bytes.NewReader(edges), transfer.EdgeOptions{})
 	rig.Must(t, err)
 	for moved := true; moved; {
-		moves, err := p.Graph.Retier(ctx)
+		moved, err = p.Policy.Retier(ctx)
 		rig.Must(t, err)
-		moved = len(moves) > 0
 	}
 	type user struct {
 		Number, Followers int64
@@ -137,7 +137,7 @@ func (tr trial) measure(t *testing.T, p *rig.Process, edges []byte) (deliveries,
 	reads.SetLimit(4)
 	for _, i := range rng.Perm(len(users))[:int(tr.active*float64(len(users)))] {
 		reads.Go(func() error {
-			_, err := p.Feed.Home(ctx, feed.Query{Reader: users[i].Name, Limit: 1, Touch: true})
+			_, err := p.Feed.Home(ctx, rig.As(users[i].Name), feed.Query{Limit: 1, Touch: true})
 			return err
 		})
 	}
@@ -147,9 +147,8 @@ func (tr trial) measure(t *testing.T, p *rig.Process, edges []byte) (deliveries,
 		for i := range drafts {
 			drafts[i] = store.Draft{Author: pick().Name, Body: "x"}
 		}
-		receipts, err := p.Posts.Publish(ctx, drafts...)
+		_, err := p.Publish.Create(ctx, drafts...)
 		rig.Must(t, err)
-		p.API().Published(receipts[0])
 		p.Drain()
 	}
 	memory = datasetBytes(t, p) - before

@@ -3,24 +3,23 @@ package plan
 import (
 	"math/bits"
 
-	"github.com/fanline/fanline/internal/config"
-	"github.com/fanline/fanline/internal/store"
+	"github.com/fanline/fanline/internal/store/timeline"
 )
 
-// The layout of store.Timeline, which the package's tests hold against a real Redis.
+// The layout of timeline.Timeline, which the package's tests hold against a real Redis.
 const (
-	logHeader, viewHeader = 16, 32 + 3 // the view's three sets each start with a length
+	entriesHeader, viewHeader = 16, 32 + 3 // the view's three sets each start with a length
 	// keyBytes is what Redis spends on a key that expires: its name, its object, and an entry and
 	// a slot in each of two tables.
 	keyBytes = 128
 )
 
-// logBytes is the memory of a log that was built with some entries and then pushed more.
-// An append that overflows the allocation doubles it, until the log is half full and takes its
+// entriesBytes is the memory of entries that were built with some and then pushed more.
+// An append that overflows the allocation doubles it, until they are half full and take their
 // final size.
-func logBytes(cfg config.Config, built, pushed float64) int {
-	limit := store.LogBytes(cfg)
-	length := func(entries float64) int { return logHeader + 8*int(min(entries+0.5, float64(limit))) }
+func entriesBytes(opts Options, built, pushed float64) int {
+	limit := timeline.MaxBytes(opts.TimelineCap)
+	length := func(entries float64) int { return entriesHeader + 8*int(min(entries+0.5, float64(limit))) }
 	if length(built+pushed) > limit/2 {
 		return keyBytes + allocation(limit)
 	}

@@ -10,8 +10,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/fanline/fanline/internal/config"
-	"github.com/fanline/fanline/internal/cost"
+	"github.com/fanline/fanline/internal/fanout/policy"
 )
 
 // Load is the traffic to plan for.
@@ -71,11 +70,21 @@ type Row struct {
 	deliveryCores float64
 }
 
+// Options are the settings that the planner models.
+type Options struct {
+	PullAbove, PushBelow int
+	AuthorRate           int
+	ChunkSize            int
+	TimelineCap          int
+	InactiveAfter        time.Duration
+	RecentSets           int // that an API process keeps
+}
+
 // model is a graph under a load. Each slice has an entry for every user.
 type model struct {
 	*Graph
 	Load
-	cfg      config.Config
+	opts     Options
 	reading  []float64 // the chance of being active
 	posting  []float64 // the share of all posts
 	audience []float64 // active followers
@@ -83,7 +92,7 @@ type model struct {
 }
 
 // Make predicts the cost of a load on a graph, under the settings other than the threshold.
-func Make(g *Graph, load Load, cfg config.Config) (Plan, error) {
+func Make(g *Graph, load Load, opts Options) (Plan, error) {
 	if err := load.Check(); err != nil {
 		return Plan{}, err
 	}
@@ -91,7 +100,7 @@ func Make(g *Graph, load Load, cfg config.Config) (Plan, error) {
 		return Plan{}, errors.New("there are no follows to plan for; import some, or name an edge file")
 	}
 	p := Plan{Users: len(g.users), Follows: len(g.follows)}
-	m := newModel(g, load, cfg, &p)
+	m := newModel(g, load, opts, &p)
 	for _, threshold := range m.thresholds() {
 		p.Rows = append(p.Rows, m.predict(threshold))
 	}
@@ -100,9 +109,9 @@ func Make(g *Graph, load Load, cfg config.Config) (Plan, error) {
 }
 
 // newModel notes in p what it observed and what it assumed.
-func newModel(g *Graph, load Load, cfg config.Config, p *Plan) *model {
+func newModel(g *Graph, load Load, opts Options, p *Plan) *model {
 	n := len(g.users)
-	m := &model{Graph: g, Load: load, cfg: cfg, reading: make([]float64, n), posting: make([]float64, n), audience: make([]float64, n)}
+	m := &model{Graph: g, Load: load, opts: opts, reading: make([]float64, n), posting: make([]float64, n), audience: make([]float64, n)}
 	share, posts := defaultActive, 0
 	for _, u := range g.users {
 		posts, p.ActiveObserved = posts+u.posts, p.ActiveObserved || u.active && load.Active == nil
@@ -144,7 +153,7 @@ func (m *model) thresholds() []int {
 	for steps[len(steps)-1] < most {
 		steps = append(steps, 10*steps[len(steps)-2])
 	}
-	steps = append(steps, m.cfg.PullAbove)
+	steps = append(steps, m.opts.PullAbove)
 	slices.Sort(steps)
 	return slices.Compact(steps)
 }
@@ -156,17 +165,17 @@ func (m *model) predict(threshold int) Row {
 	for i, u := range m.users {
 		if u.followers > threshold {
 			row.PulledAuthors++
-			merge[i] = cost.Merge(int64(u.followers), int64(len(m.follows)), m.cfg)
+			merge[i] = policy.MergePrice(int64(u.followers), int64(len(m.follows)), m.opts.RecentSets)
 			continue
 		}
 		audience := m.audience[i]
 		row.MeanWrites += m.posting[i] * audience
 		row.WorstWrites = max(row.WorstWrites, math.Ceil(audience-1e-6))
-		jobs += m.posting[i] * min(audience, math.Ceil(audience/float64(m.cfg.ChunkSize)))
+		jobs += m.posting[i] * min(audience, math.Ceil(audience/float64(m.opts.ChunkSize)))
 	}
 
 	// A timeline is rebuilt when it expires, so on average it has had pushes for half its life.
-	age := min(m.History, m.cfg.InactiveAfter/2)
+	age := min(m.History, m.opts.InactiveAfter/2)
 	built, pushed := m.Posts*(m.History-age).Seconds(), m.Posts*age.Seconds()
 	var memory, merging float64
 	follows := m.follows
@@ -188,10 +197,10 @@ func (m *model) predict(threshold int) Row {
 		}
 		row.MeanLists += chance / m.readers * float64(lists)
 		merging += chance / m.readers * merges
-		memory += chance * float64(logBytes(m.cfg, inflow*built, inflow*pushed)+keyBytes+allocation(view))
+		memory += chance * float64(entriesBytes(m.opts, inflow*built, inflow*pushed)+keyBytes+allocation(view))
 	}
 	row.RedisBytes = int64(memory)
-	row.deliveryCores = m.Posts * (row.MeanWrites*cost.Push + jobs*cost.Job) / 1e6
-	row.Cores = row.deliveryCores + (m.Posts*cost.Post+m.Reads*(cost.Page+merging))/1e6
+	row.deliveryCores = m.Posts * (row.MeanWrites*policy.PushPrice + jobs*policy.JobPrice) / 1e6
+	row.Cores = row.deliveryCores + (m.Posts*policy.PostPrice+m.Reads*(policy.PagePrice+merging))/1e6
 	return row
 }

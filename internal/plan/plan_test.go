@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/fanline/fanline/internal/app"
 	"github.com/fanline/fanline/internal/config"
 	"github.com/fanline/fanline/internal/plan"
 	"github.com/fanline/fanline/internal/rig"
@@ -26,7 +27,7 @@ func star(t *testing.T) *plan.Graph {
 
 func TestCountsOnAGraphSmallEnoughToCheckByHand(t *testing.T) {
 	t.Parallel()
-	p, err := plan.Make(star(t), plan.Load{Posts: 1, Reads: 1, Active: new(0.5)}, config.Default())
+	p, err := plan.Make(star(t), plan.Load{Posts: 1, Reads: 1, Active: new(0.5)}, app.PlanOptions(config.Default()))
 	rig.Must(t, err)
 	for pullAbove, want := range map[int]string{
 		0:   "2 pulled, writes 0.000 to 0, lists 2.00 to 2",
@@ -46,7 +47,7 @@ func TestAdviceFollowsTheLoad(t *testing.T) {
 	advise := func(posts, reads float64, authorRate int) plan.Advice {
 		cfg := config.Default()
 		cfg.AuthorRate = authorRate
-		p, err := plan.Make(star(t), plan.Load{Posts: posts, Reads: reads, Active: new(1.0), Skew: new(1.0)}, cfg)
+		p, err := plan.Make(star(t), plan.Load{Posts: posts, Reads: reads, Active: new(1.0), Skew: new(1.0)}, app.PlanOptions(cfg))
 		rig.Must(t, err)
 		return p.Advice
 	}
@@ -69,11 +70,11 @@ func TestBadInputNamesItsCause(t *testing.T) {
 	for cause, load := range map[string]plan.Load{
 		"--posts": {Posts: -1}, "--reads": {Reads: math.NaN()}, "--active": {Active: new(30.0)}, "--skew": {Skew: new(9.0)}, "--history": {History: -1},
 	} {
-		if _, err := plan.Make(star(t), load, config.Default()); err == nil || !strings.Contains(err.Error(), cause) {
+		if _, err := plan.Make(star(t), load, app.PlanOptions(config.Default())); err == nil || !strings.Contains(err.Error(), cause) {
 			t.Errorf("got %v, want an error naming %s", err, cause)
 		}
 	}
-	if _, err := plan.Make(new(plan.Graph), plan.Load{}, config.Default()); err == nil {
+	if _, err := plan.Make(new(plan.Graph), plan.Load{}, app.PlanOptions(config.Default())); err == nil {
 		t.Error("planned for an empty graph")
 	}
 	if _, err := plan.FromEdges(transfer.Follows(strings.NewReader("1,2\n2,3\n3,4\n5\n"), transfer.EdgeOptions{})); err == nil || !strings.Contains(err.Error(), "line 4") {

@@ -8,7 +8,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"github.com/fanline/fanline/internal/httpapi"
+	"github.com/fanline/fanline/internal/ops"
 	"github.com/fanline/fanline/internal/store"
 	"github.com/fanline/fanline/internal/testenv"
 )
@@ -116,9 +116,9 @@ func (p *Process) Home(reader string, query ...string) []string {
 }
 
 // Status gets /v1/status.
-func (p *Process) Status() httpapi.Status {
+func (p *Process) Status() ops.Status {
 	p.t.Helper()
-	return Into[httpapi.Status](p, http.MethodGet, "/v1/status", "")
+	return Into[ops.Status](p, http.MethodGet, "/v1/status", "")
 }
 
 // Drain waits until every accepted post is delivered.

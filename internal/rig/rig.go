@@ -11,10 +11,12 @@ import (
 	"go.uber.org/zap"
 	"go.uber.org/zap/zaptest"
 
+	"github.com/fanline/fanline/internal/app"
+	"github.com/fanline/fanline/internal/auth"
 	"github.com/fanline/fanline/internal/config"
+	"github.com/fanline/fanline/internal/feed"
 	"github.com/fanline/fanline/internal/localdb"
 	"github.com/fanline/fanline/internal/pg"
-	"github.com/fanline/fanline/internal/service"
 	"github.com/fanline/fanline/internal/testenv"
 )
 
@@ -46,9 +48,9 @@ func New(t testing.TB, tune ...func(*config.Config)) *Rig {
 }
 
 // Open returns a System with no loops running, for tests that take each step themselves.
-func (r *Rig) Open() *service.System {
+func (r *Rig) Open() *app.System {
 	r.t.Helper()
-	sys, err := service.Open(r.t.Context(), r.Config, zaptest.NewLogger(r.t, zaptest.Level(zap.InfoLevel)))
+	sys, err := app.Open(r.t.Context(), r.Config, zaptest.NewLogger(r.t, zaptest.Level(zap.InfoLevel)))
 	Must(r.t, err)
 	r.t.Cleanup(sys.Close)
 	_ = sys.Timelines.Claim(r.t.Context()) // some tests start with Redis down
@@ -68,7 +70,7 @@ const (
 
 // Process stands for one running program, with connections and caches of its own.
 type Process struct {
-	*service.System
+	*app.System
 	URL, AdminURL string // URL is "" without the API role
 	Stop          func() // graceful; also called when the test ends
 	t             testing.TB
@@ -78,7 +80,7 @@ type Process struct {
 func (r *Rig) Start(role Role) *Process {
 	r.t.Helper()
 	p := &Process{System: r.Open(), t: r.t}
-	roles := service.Roles{Worker: role&Worker != 0, Scheduler: role&Scheduler != 0}
+	roles := app.Roles{Worker: role&Worker != 0, Scheduler: role&Scheduler != 0}
 	roles.Admin, p.AdminURL = r.listen()
 	if role&API != 0 {
 		roles.API, p.URL = r.listen()
@@ -110,3 +112,6 @@ func Must(t testing.TB, err error) {
 		t.Fatal(err)
 	}
 }
+
+// As is the backend's access for reading as a user.
+func As(viewer string) feed.Access { return feed.As(auth.Backend{}, viewer) }

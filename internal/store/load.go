@@ -3,8 +3,6 @@ package store
 import (
 	"context"
 	"fmt"
-	"slices"
-	"time"
 
 	"github.com/jackc/pgx/v5"
 
@@ -12,33 +10,8 @@ import (
 	"github.com/fanline/fanline/internal/pg"
 )
 
-const loadTimeout = 5 * time.Second
-
-// loadShared is load for the posts that a cache lacks. Pages share a query; a larger load would hold them up.
-func (p *Posts) loadShared(ctx context.Context, wanted []ids.Post) (map[ids.Post]*Post, error) {
-	if len(wanted) > 64 {
-		return p.load(ctx, wanted)
-	}
-	return p.loads.Do(ctx, wanted)
-}
-
-// loadEach gives each caller only what they asked for, since a cache guards only those against a delete.
-func (p *Posts) loadEach(ctx context.Context, asked [][]ids.Post) ([]map[ids.Post]*Post, error) {
-	all, err := p.load(ctx, slices.Concat(asked...))
-	each := make([]map[ids.Post]*Post, len(asked))
-	for i, wanted := range asked {
-		each[i] = make(map[ids.Post]*Post, len(wanted))
-		for _, id := range wanted {
-			if post, found := all[id]; found {
-				each[i][id] = post
-			}
-		}
-	}
-	return each, err
-}
-
-// load reads the posts that were ever stored, including those now gone.
-func (p *Posts) load(ctx context.Context, wanted []ids.Post) (map[ids.Post]*Post, error) {
+// Load reads the posts that were ever stored, including those now gone.
+func (p *Posts) Load(ctx context.Context, wanted []ids.Post) (map[ids.Post]*Post, error) {
 	rows, _ := p.db.Query(ctx, `
 		SELECT id, gone, author, coalesce(actor, 0), coalesce(reply_to, 0), coalesce(repost_of, 0),
 			CASE WHEN reply_to IS NULL THEN 0
@@ -49,11 +22,11 @@ func (p *Posts) load(ctx context.Context, wanted []ids.Post) (map[ids.Post]*Post
 	_, err := pgx.CollectRows(rows, func(row pgx.CollectableRow) (*Post, error) {
 		var doc Document
 		post := new(Post)
-		err := row.Scan((*int64)(&post.ID), &post.gone, (*int64)(&post.Author), (*int64)(&post.Actor), (*int64)(&doc.ReplyTo),
+		err := row.Scan((*int64)(&post.ID), &post.Gone, (*int64)(&post.Author), (*int64)(&post.Actor), (*int64)(&doc.ReplyTo),
 			(*int64)(&post.RepostOf), (*int64)(&post.ReplyAuthor), &doc.Author, &doc.Actor, &doc.Body, (*[]byte)(&doc.Data),
 			&doc.ExternalID, &doc.CreatedAt, &doc.EditedAt, &doc.Score)
 		posts[post.ID] = post
-		if err != nil || post.gone {
+		if err != nil || post.Gone {
 			return post, err
 		}
 		doc.ID, doc.RepostOf = post.ID, post.RepostOf
@@ -77,9 +50,9 @@ func (p *Posts) Naming(ctx context.Context, user ids.User, yield func([]byte) er
 			if len(page) == 0 {
 				break
 			}
-			posts, err := p.load(ctx, page)
+			posts, err := p.Load(ctx, page)
 			for _, after = range page {
-				if err == nil && !posts[after].gone {
+				if err == nil && !posts[after].Gone {
 					err = yield(posts[after].JSON)
 				}
 			}

@@ -31,7 +31,7 @@ type Post struct {
 	Author, Actor, ReplyAuthor ids.User
 	Score                      *float64
 	JSON                       []byte
-	gone                       bool
+	Gone                       bool // deleted, or its author or actor erased; it then has no JSON
 }
 
 // Item renders a draft that was just stored, without reading it back. It lacks what only Postgres

@@ -1,19 +1,19 @@
-// Package store owns posts and the caches in front of them: Posts in Postgres, Timelines in
-// Redis, and each process's Mirror of the posts and authors in demand.
+// Package store keeps posts, and the change log that tells caches what happened to them, in Postgres.
+//
+// New posts and logged changes are numbered under one advisory lock, the order lock, which is held
+// until their commit. They therefore become visible in order, and whoever has seen one has missed
+// none before it.
 package store
 
 import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 
-	"github.com/fanline/fanline/internal/batch"
-	"github.com/fanline/fanline/internal/config"
 	"github.com/fanline/fanline/internal/fault"
 	"github.com/fanline/fanline/internal/ids"
 	"github.com/fanline/fanline/internal/pg"
@@ -22,24 +22,11 @@ import (
 // ErrNoPost is the refusal of an id that names no live post.
 var ErrNoPost = fault.New(fault.NotFound, "id", "names no post, or one that was deleted")
 
-// Posts reads and writes posts in Postgres. Every change to a stored post is logged in the same
-// statement, for the mirrors.
-type Posts struct {
-	db  *pgxpool.Pool
-	cfg config.Config
-	// Single posts share a commit. Batches go one at a time, which bounds the size of a statement.
-	singles, batches batch.Batcher[submission, verdict]
-	loads            batch.Batcher[[]ids.Post, map[ids.Post]*Post]
-}
+// Posts reads and writes posts. Every change to a stored post is logged in the same statement.
+type Posts struct{ db *pgxpool.Pool }
 
 // NewPosts returns the Posts stored in db.
-func NewPosts(db *pgxpool.Pool, cfg config.Config) *Posts {
-	p := &Posts{db: db, cfg: cfg}
-	p.singles = batch.Batcher[submission, verdict]{Run: p.commit, Timeout: 5 * time.Second, Max: 128}
-	p.batches = batch.Batcher[submission, verdict]{Run: p.commit, Timeout: 10 * time.Second, Max: 1}
-	p.loads = batch.Batcher[[]ids.Post, map[ids.Post]*Post]{Run: p.loadEach, Timeout: loadTimeout, Max: 24, Spare: cfg.PostgresReads}
-	return p
-}
+func NewPosts(db *pgxpool.Pool) *Posts { return &Posts{db: db} }
 
 // Find returns the id of the post, live or deleted, that an author stored under an external id.
 func (p *Posts) Find(ctx context.Context, author, externalID string) (id ids.Post, err error) {

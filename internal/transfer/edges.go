@@ -25,7 +25,7 @@ const (
 // Edges loads an edge list. After an error, the batches that were done stay loaded. A batch is far
 // longer than the sample that a layout is judged from, so doubt about the layout leaves none.
 func (im *Importer) Edges(ctx context.Context, rel graph.Relation, file io.Reader, opts EdgeOptions) (report Report, err error) {
-	g := graph.New(im.DB, im.Config)
+	g := im.Graph
 	load := g.Load
 	if im.DryRun {
 		load = g.Preview().Load

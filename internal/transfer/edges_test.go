@@ -95,7 +95,7 @@ func TestAnErasureDuringABatchLeavesNoEdge(t *testing.T) {
 	testenv.Eventually(t, "the batch stalls", func() bool { return number(waiting) == 1 })
 	erased := make(chan struct{}, 1)
 	racers.Go(func() error {
-		_, err := s.Eraser.Erase(t.Context(), "bo")
+		_, err := s.Ops.Erase(t.Context(), "bo")
 		erased <- struct{}{}
 		return err
 	})

@@ -7,6 +7,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
 
+	"github.com/fanline/fanline/internal/app"
 	"github.com/fanline/fanline/internal/config"
 	"github.com/fanline/fanline/internal/graph"
 	"github.com/fanline/fanline/internal/rig"
@@ -26,7 +27,7 @@ type site struct {
 func newSite(t *testing.T, tune ...func(*config.Config)) site {
 	t.Helper()
 	p := rig.New(t, tune...).Start(rig.All)
-	return site{p, &transfer.Importer{DB: p.DB, Config: p.Config}, t}
+	return site{p, app.NewImporter(p.DB, p.Config), t}
 }
 
 func (s site) posts(file string) transfer.Report {

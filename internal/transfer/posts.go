@@ -35,7 +35,7 @@ func (im *Importer) Posts(ctx context.Context, file io.Reader, opts PostOptions)
 			}
 		}
 	}
-	counts, err := store.NewPosts(im.DB, im.Config).Import(ctx, rows, store.ImportOptions{
+	counts, err := im.Store.Import(ctx, rows, store.ImportOptions{
 		DryRun: im.DryRun, UnknownParents: opts.UnknownParents, Storing: im.Progress, Refused: report.refuse,
 	})
 	report.Added, report.Erased = counts.Added, counts.Erased

@@ -9,15 +9,16 @@ import (
 
 	"github.com/jackc/pgx/v5/pgxpool"
 
-	"github.com/fanline/fanline/internal/config"
 	"github.com/fanline/fanline/internal/graph"
+	"github.com/fanline/fanline/internal/store"
 	"github.com/fanline/fanline/internal/tabular"
 )
 
 // Importer loads files. Imports only add, so running one again is harmless.
 type Importer struct {
-	DB     *pgxpool.Pool
-	Config config.Config
+	DB    *pgxpool.Pool
+	Graph *graph.Graph
+	Store *store.Posts
 	// DryRun makes each import report what it would do, and store nothing.
 	DryRun bool
 	// Progress, if set, hears how much of a file that has been read is stored.

@@ -1,0 +1,45 @@
+// Package live follows a feed as it grows: updates, unread counts, markers and streams.
+// None of them waits for delivery.
+package live
+
+import (
+	"time"
+
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"github.com/fanline/fanline/internal/feed"
+	"github.com/fanline/fanline/internal/graph"
+	"github.com/fanline/fanline/internal/metrics"
+	"github.com/fanline/fanline/internal/store/cache"
+)
+
+// Options are a Service's settings.
+type Options struct {
+	MaxStreams   int
+	MaxFollowing int
+	StreamInbox  int           // posts held for a slow stream, which then catches up from Postgres
+	CheckEvery   time.Duration // between looks at whether the streams' readers have changed
+}
+
+// Deps is what a Service reads from. It writes only the markers in DB.
+type Deps struct {
+	DB      *pgxpool.Pool
+	Feed    *feed.Service
+	Graph   *graph.Graph
+	Cache   *cache.Cache
+	Metrics *metrics.Set
+}
+
+// Service follows feeds.
+type Service struct {
+	deps Deps
+	opts Options
+	hub  *hub
+}
+
+// New returns a Service, which listens to the cache for new posts.
+func New(deps Deps, opts Options) *Service {
+	s := &Service{deps: deps, opts: opts, hub: newHub(opts)}
+	deps.Cache.OnPosts = s.hub.publish
+	return s
+}

@@ -1,0 +1,51 @@
+package live
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/fanline/fanline/internal/feed"
+	"github.com/fanline/fanline/internal/wake"
+)
+
+// streamPoll is how often the cache looks for new posts while anyone listens.
+const streamPoll = 15 * time.Millisecond
+
+// Run keeps the cache current until ctx ends: often while streams are open, and otherwise just
+// enough that a quiet spell does not leave it too far behind.
+func (s *Service) Run(ctx context.Context) {
+	var loops sync.WaitGroup
+	defer loops.Wait()
+	loops.Go(func() {
+		for wake.Sleep(ctx, max(s.opts.CheckEvery, streamPoll), nil) {
+			s.wakeStale(ctx)
+		}
+	})
+	for wait := time.Duration(0); wake.Sleep(ctx, wait, s.hub.first); {
+		wait = time.Second
+		if _, err := s.deps.Cache.Refresh(ctx, feed.Nobody); err == nil && s.hub.listening() { // reads report failures
+			wait = streamPoll
+		}
+	}
+}
+
+// wakeStale wakes the streams whose reader has changed, or is due to be marked active again.
+func (s *Service) wakeStale(ctx context.Context) {
+	inboxes := s.hub.inboxes()
+	if len(inboxes) == 0 {
+		return
+	}
+	names := make([]string, len(inboxes))
+	for i, in := range inboxes {
+		names[i] = in.subscription.key.name
+	}
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
+	defer cancel()
+	readers, _ := s.deps.Graph.Readers(ctx, names) // on a failure, the next round will do
+	for i, now := range readers {
+		if !now.Same(inboxes[i].reader) || now.Idle >= s.deps.Graph.TouchEvery() {
+			inboxes[i].ready.Send()
+		}
+	}
+}

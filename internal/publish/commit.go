@@ -1,0 +1,85 @@
+package publish
+
+import (
+	"context"
+	"slices"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/fanline/fanline/internal/fanout"
+	"github.com/fanline/fanline/internal/fault"
+	"github.com/fanline/fanline/internal/pg"
+	"github.com/fanline/fanline/internal/store"
+)
+
+// submission is the drafts of one request, which are stored together or not at all.
+type submission struct {
+	drafts []store.Draft
+	trace  string
+}
+
+// outcome has a receipt for each of a submission's drafts, or else a refusal.
+type outcome struct {
+	receipts []store.Receipt
+	refusal  error
+}
+
+// storeAndOwe is one statement, so no post exists without the debt of delivering it.
+const storeAndOwe = "WITH " + store.StoreDrafts + ", " + fanout.OweStored + `
+	SELECT post, created_at, created, author, large FROM routed ORDER BY n`
+
+type storedPost struct {
+	store.Receipt
+	Large bool
+}
+
+// commit stores submissions in one transaction. A refused one is set aside, and the rest go again.
+func (s *Service) commit(ctx context.Context, group []submission) ([]outcome, error) {
+	outcomes := make([]outcome, len(group))
+	for {
+		var insertion store.Insertion
+		var traces []*string
+		var owners []int // for each draft, its submission
+		for i, sub := range group {
+			if outcomes[i].refusal != nil {
+				continue
+			}
+			for j := range sub.drafts {
+				insertion.Add(&sub.drafts[j])
+				traces, owners = append(traces, pg.OrNull(sub.trace)), append(owners, i)
+			}
+		}
+		if len(owners) == 0 {
+			return outcomes, nil
+		}
+		stored, err := s.write(ctx, &insertion, traces)
+		if at, reason := insertion.Refusal(err); reason != nil {
+			owner := owners[at]
+			outcomes[owner].refusal = fault.At(at-slices.Index(owners, owner), reason)
+			continue
+		}
+		if err != nil {
+			return nil, err
+		}
+		for i, post := range stored {
+			outcomes[owners[i]].receipts = append(outcomes[owners[i]].receipts, post.Receipt)
+			if post.Created {
+				s.deps.Fanout.Wake(fanout.QueueFor(post.Large))
+				s.deps.Meter.Count(post.Author, 0, 1)
+				s.deps.Metrics.Posts.Inc()
+			}
+		}
+		return outcomes, nil
+	}
+}
+
+func (s *Service) write(ctx context.Context, insertion *store.Insertion, traces []*string) (stored []storedPost, err error) {
+	err = pg.WriteBatch(ctx, s.deps.DB, func(batch *pgx.Batch) {
+		insertion.Prepare(batch)
+		batch.Queue(storeAndOwe, insertion.Args(traces, s.deps.Fanout.LargeAbove())...).Query(func(rows pgx.Rows) (err error) {
+			stored, err = pgx.CollectRows(rows, pgx.RowToStructByPos[storedPost])
+			return err
+		})
+	})
+	return stored, err
+}

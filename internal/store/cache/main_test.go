@@ -1,0 +1,9 @@
+package cache_test
+
+import (
+	"testing"
+
+	"github.com/fanline/fanline/internal/testenv"
+)
+
+func TestMain(m *testing.M) { testenv.Main(m) }

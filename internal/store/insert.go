@@ -1,0 +1,119 @@
+package store
+
+import (
+	"errors"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/fanline/fanline/internal/fault"
+	"github.com/fanline/fanline/internal/ids"
+	"github.com/fanline/fanline/internal/pg"
+)
+
+// Receipt is the outcome of storing one draft.
+type Receipt struct {
+	ID        ids.Post
+	CreatedAt time.Time
+	Created   bool // false when the draft repeated an earlier one
+	Author    ids.User
+}
+
+// StoreDrafts is a WITH clause that stores an Insertion, whose Args are its $1 to $10. It names its
+// result `stored`, which has a row for each draft. The statement must follow the Insertion's Prepare.
+const StoreDrafts = `stored AS MATERIALIZED (
+	SELECT * FROM store_posts($1, $2, $3, $4, $5, $6, $7, $8, $9, $10) WITH ORDINALITY s (post, created_at, created, author, stored_after, n))`
+
+// longContent is the size past which Postgres compresses content or stores it apart. That is most
+// of the work of storing such a post, so it is done before the order lock is taken.
+const longContent = 2000
+
+// Insertion is checked drafts, laid out as the columns that Postgres takes.
+type Insertion struct {
+	drafts []*Draft
+
+	authors                            []string
+	actors, bodies, datas, externalIDs []*string
+	digests                            [][]byte
+	times                              []*time.Time
+	replyTos, repostOfs                []*int64
+	scores                             []*float64
+
+	staged struct {
+		places []int64
+		bodies []string
+		datas  []*string
+	}
+}
+
+// Add appends a draft.
+func (in *Insertion) Add(d *Draft) {
+	in.drafts = append(in.drafts, d)
+	body, data := &d.Body, pg.OrNull(string(d.Data))
+	if len(d.Body)+len(d.Data) > longContent {
+		in.staged.places = append(in.staged.places, int64(len(in.drafts)))
+		in.staged.bodies = append(in.staged.bodies, d.Body)
+		in.staged.datas = append(in.staged.datas, data)
+		body, data = nil, nil
+	}
+	in.authors = append(in.authors, d.Author)
+	in.actors = append(in.actors, pg.OrNull(d.Actor))
+	in.bodies = append(in.bodies, body)
+	in.datas = append(in.datas, data)
+	in.externalIDs = append(in.externalIDs, pg.OrNull(d.ExternalID))
+	in.digests = append(in.digests, d.Digest())
+	in.times = append(in.times, pg.OrNull(d.CreatedAt.UTC()))
+	in.replyTos = append(in.replyTos, pg.OrNull(int64(d.ReplyTo)))
+	in.repostOfs = append(in.repostOfs, pg.OrNull(int64(d.RepostOf)))
+	in.scores = append(in.scores, d.Score)
+}
+
+// Prepare queues what comes before StoreDrafts: staging long content, creating users, and taking the
+// order lock. The next statement therefore sees everything that was done under that lock before.
+func (in *Insertion) Prepare(batch *pgx.Batch) {
+	if len(in.staged.places) > 0 {
+		batch.Queue(`
+			INSERT INTO posts (id, author, created_at, body, data)
+			SELECT staged_post_id(unnest($1::bigint[])), 0, now(), unnest($2::text[]), unnest($3::text[])`,
+			in.staged.places, in.staged.bodies, in.staged.datas)
+	}
+	batch.Queue("SELECT create_users($1::text[] || $2::text[]), lock_order()", in.authors, in.actors)
+}
+
+// Args returns the arguments of StoreDrafts, followed by more.
+func (in *Insertion) Args(more ...any) []any {
+	return slices.Concat([]any{
+		in.authors, in.actors, in.bodies, in.datas, in.externalIDs, in.digests, in.times, in.replyTos, in.repostOfs, in.scores,
+	}, more)
+}
+
+// Refusal returns which draft made StoreDrafts fail with err, and why. The reason is nil if no draft is at fault.
+func (in *Insertion) Refusal(err error) (index int, reason error) {
+	raised, ok := errors.AsType[*pgconn.PgError](err)
+	if !ok || raised.Code != "FL001" {
+		return 0, nil
+	}
+	index, _ = strconv.Atoi(raised.Detail) // store_posts wrote it
+	reference := "reply_to"
+	if in.drafts[index].RepostOf != 0 {
+		reference = "repost_of"
+	}
+	switch raised.Message {
+	case "deleted":
+		reason = fault.New(fault.Gone, "external_id", "belongs to a post that was deleted or erased; use a new one")
+	case "differs":
+		reason = fault.New(fault.Conflict, "external_id", "was first used with a different request; repeat that one exactly, or use a new id")
+	case "reposted":
+		reason = fault.New(fault.Conflict, reference, "names a post that this author has reposted already")
+	case "early":
+		reason = fault.New(fault.Invalid, "created_at", "is earlier than the post being reposted")
+	case "blocked":
+		reason = fault.New(fault.Conflict, reference, "cannot name this post while either user blocks the other")
+	default:
+		reason = fault.New(fault.Invalid, reference, "names a post that does not exist or was deleted")
+	}
+	return index, reason
+}

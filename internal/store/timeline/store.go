@@ -1,0 +1,100 @@
+// Package timeline keeps cached feeds in Redis, where any of them may vanish at any time.
+package timeline
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/fanline/fanline/internal/batch"
+	"github.com/fanline/fanline/internal/ids"
+	"github.com/fanline/fanline/internal/metrics"
+	"github.com/fanline/fanline/internal/redisconn"
+	"github.com/fanline/fanline/internal/wake"
+)
+
+// Options are a Store's settings.
+type Options struct {
+	URL      string
+	Cap      int           // entries that a timeline keeps after a trim
+	Lifetime time.Duration // from its build; a timeline in use is then built again
+}
+
+// Store reads and writes timelines.
+type Store struct {
+	redis    *redisconn.Client
+	scripts  redis.Scripter
+	registry Registry
+	opts     Options
+	metrics  *metrics.Set
+	gets     batch.Batcher[ids.Feed, stored]
+	watch    watch
+}
+
+// Open makes the Redis client. Nothing in it is trusted until Observe has run.
+func Open(opts Options, registry Registry, m *metrics.Set) (s *Store, err error) {
+	s = &Store{registry: registry, opts: opts, metrics: m}
+	s.watch.doubts = wake.New()
+	s.gets = batch.Batcher[ids.Feed, stored]{Run: s.get, Timeout: time.Second, Max: 64}
+	if s.redis, err = redisconn.Open(opts.URL, s.onConnect); err != nil {
+		return nil, err
+	}
+	s.scripts = redisconn.Share(s.redis)
+	return s, nil
+}
+
+// Lease returns a new handle on the lease of the timelines' Redis.
+func (s *Store) Lease() *redisconn.Lease { return redisconn.NewLease(s.redis, leaseKey) }
+
+// Close releases the Redis connections.
+func (s *Store) Close() error { return s.redis.Close() }
+
+// stored is a timeline as Redis returns it. A missing or foreign key is empty, which decodes as cold.
+type stored struct{ view, entries []byte }
+
+// Get returns a feed's timeline, or nil if it has none. The caller checks its Stamp.
+func (s *Store) Get(ctx context.Context, feed ids.Feed) (*Timeline, error) {
+	found, err := s.gets.Do(ctx, feed)
+	if err != nil {
+		return nil, fmt.Errorf("read timeline: %w", err)
+	}
+	return decode(found.view, found.entries), nil
+}
+
+func (s *Store) get(ctx context.Context, feeds []ids.Feed) ([]stored, error) {
+	replies := make([]*redis.StringCmd, 0, 2*len(feeds))
+	pipe := s.redis.Pipeline()
+	for _, feed := range feeds {
+		replies = append(replies, pipe.Get(ctx, viewKey(feed)), pipe.Get(ctx, entriesKey(feed)))
+	}
+	_, _ = pipe.Exec(ctx) // its one error could be a miss that masks a failure
+	found := make([]stored, len(feeds))
+	for i, reply := range replies {
+		value, err := reply.Bytes()
+		switch {
+		case err != nil && !errors.Is(err, redis.Nil) && !redis.HasErrorPrefix(err, "WRONGTYPE"):
+			s.doubt()
+			return nil, err
+		case i%2 == 0:
+			found[i/2].view = value
+		default:
+			found[i/2].entries = value
+		}
+	}
+	return found, nil
+}
+
+// Drop makes the feeds' timelines cold and frees their memory. Every deliberate removal comes through here.
+func (s *Store) Drop(ctx context.Context, feeds ...ids.Feed) error {
+	pipe := s.redis.Pipeline()
+	for _, feed := range feeds {
+		pipe.Del(ctx, entriesKey(feed), viewKey(feed))
+	}
+	if _, err := pipe.Exec(ctx); err != nil {
+		return fmt.Errorf("drop timelines: %w", err)
+	}
+	return nil
+}
