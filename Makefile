@@ -8,7 +8,7 @@ LINT_VERSION := v2.15.0
 LINT         := .tools/golangci-lint-$(LINT_VERSION)/golangci-lint
 
 COMMANDS := ./cmd/api ./cmd/worker ./cmd/scheduler ./cmd/fanline
-BUILD     = CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X github.com/fanline/fanline/internal/service.version=$(VERSION)'
+BUILD     = CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X github.com/fanline/fanline/internal/app.version=$(VERSION)'
 # Lint, vet and the tests all build with these flags, so that everything is compiled only once.
 CHECKED   = GOFLAGS='$(shell go env GOFLAGS) -race -gcflags=all=-dwarf=false -ldflags=-w'
 
@@ -50,7 +50,7 @@ bystander: servers build
 
 # About ten minutes. ARGS='-seed 7' deals other faults; see docs/failures.md.
 chaos: servers
-	go test ./chaos -run TestChaos -count=1 -v -parallel 4 -timeout 30m -faults 104 $(ARGS)
+	go test ./test/chaos -run TestChaos -count=1 -v -parallel 4 -timeout 30m -faults 104 $(ARGS)
 
 # One archive per platform in dist/.
 dist:

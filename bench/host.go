@@ -14,7 +14,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/redis/go-redis/v9"
 
-	"github.com/fanline/fanline/internal/localdb"
+	"github.com/fanline/fanline/internal/dev/localdb"
 )
 
 // host is one system's private Postgres and Redis, and its own processes. Every

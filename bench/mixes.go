@@ -6,7 +6,7 @@ import (
 	"math/rand/v2"
 	"time"
 
-	"github.com/fanline/fanline/internal/synth"
+	"github.com/fanline/fanline/internal/dev/synth"
 )
 
 // request is a post or a read, due at a fraction of the round's length.

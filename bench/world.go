@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/fanline/fanline/bench/recipe"
-	"github.com/fanline/fanline/internal/synth"
+	"github.com/fanline/fanline/internal/dev/synth"
 )
 
 type (

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/fanline/fanline/client"
-	"github.com/fanline/fanline/internal/rig"
+	"github.com/fanline/fanline/internal/testkit/rig"
 )
 
 type roundTripper func(*http.Request) (*http.Response, error)

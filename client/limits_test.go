@@ -7,8 +7,8 @@ import (
 	"testing"
 
 	"github.com/fanline/fanline/client"
-	"github.com/fanline/fanline/internal/config"
-	"github.com/fanline/fanline/internal/rig"
+	"github.com/fanline/fanline/internal/platform/config"
+	"github.com/fanline/fanline/internal/testkit/rig"
 )
 
 func TestAStreamRefusedWith429OpensOnceThereIsRoom(t *testing.T) {

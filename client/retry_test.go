@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/fanline/fanline/client"
-	"github.com/fanline/fanline/internal/rig"
+	"github.com/fanline/fanline/internal/testkit/rig"
 )
 
 func TestAPostWhoseAnswerIsLostIsStoredOnce(t *testing.T) {

@@ -13,9 +13,9 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/fanline/fanline/internal/config"
-	"github.com/fanline/fanline/internal/rig"
-	"github.com/fanline/fanline/internal/testenv"
+	"github.com/fanline/fanline/internal/platform/config"
+	"github.com/fanline/fanline/internal/testkit/rig"
+	"github.com/fanline/fanline/internal/testkit/testenv"
 )
 
 var services = []string{"api", "worker", "scheduler"}

@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/fanline/fanline/internal/config"
-	"github.com/fanline/fanline/internal/rig"
+	"github.com/fanline/fanline/internal/platform/config"
+	"github.com/fanline/fanline/internal/testkit/rig"
 )
 
 // readAll joins the files that match the patterns, each of which must match some.

@@ -9,7 +9,7 @@ usage() {
 
 on_path() { command -v "$1" >/dev/null 2>&1; }
 
-# The oldest major versions that will do, and the places to look, are those of internal/localdb.
+# The oldest major versions that will do, and the places to look, are those of internal/dev/localdb.
 oldest() {
 	case $1 in
 	postgres) echo 15 ;;

@@ -13,7 +13,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/fanline/fanline/bench/internal/must"
-	"github.com/fanline/fanline/internal/wake"
+	"github.com/fanline/fanline/internal/platform/wake"
 )
 
 // abuse is one way to overdo it. Any step may be nil.

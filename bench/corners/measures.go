@@ -13,8 +13,8 @@ import (
 	"github.com/fanline/fanline/bench/internal/must"
 	"github.com/fanline/fanline/bench/internal/proc"
 	"github.com/fanline/fanline/internal/graph"
-	"github.com/fanline/fanline/internal/ids"
-	"github.com/fanline/fanline/internal/pg"
+	"github.com/fanline/fanline/internal/platform/ids"
+	"github.com/fanline/fanline/internal/platform/pg"
 )
 
 const repeats = 15

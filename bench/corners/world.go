@@ -13,7 +13,7 @@ import (
 	"github.com/fanline/fanline/bench/internal/must"
 	"github.com/fanline/fanline/bench/internal/site"
 	"github.com/fanline/fanline/internal/app"
-	"github.com/fanline/fanline/internal/config"
+	"github.com/fanline/fanline/internal/platform/config"
 )
 
 // world has users 0 to size-1, who all follow "star". The first size/50 of them wrote size/10

@@ -13,8 +13,8 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/fanline/fanline/internal/cli"
-	"github.com/fanline/fanline/internal/rig"
-	"github.com/fanline/fanline/internal/testenv"
+	"github.com/fanline/fanline/internal/testkit/rig"
+	"github.com/fanline/fanline/internal/testkit/testenv"
 )
 
 // TestMain lets the test binary stand in for the fanline program, which saves building it.

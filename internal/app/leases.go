@@ -7,8 +7,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/fanline/fanline/internal/redisconn"
-	"github.com/fanline/fanline/internal/wake"
+	"github.com/fanline/fanline/internal/platform/redisconn"
+	"github.com/fanline/fanline/internal/platform/wake"
 )
 
 // redisLease is the lease of one of the two Redis databases, and the setting that names it.

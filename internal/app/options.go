@@ -3,7 +3,6 @@ package app
 import (
 	"time"
 
-	"github.com/fanline/fanline/internal/config"
 	"github.com/fanline/fanline/internal/fanout"
 	"github.com/fanline/fanline/internal/fanout/policy"
 	"github.com/fanline/fanline/internal/feed"
@@ -11,6 +10,7 @@ import (
 	"github.com/fanline/fanline/internal/graph"
 	"github.com/fanline/fanline/internal/httpapi"
 	"github.com/fanline/fanline/internal/plan"
+	"github.com/fanline/fanline/internal/platform/config"
 	"github.com/fanline/fanline/internal/store/cache"
 	"github.com/fanline/fanline/internal/store/timeline"
 )

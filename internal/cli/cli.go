@@ -14,7 +14,7 @@ import (
 	"go.uber.org/zap/zapcore"
 
 	"github.com/fanline/fanline/internal/app"
-	"github.com/fanline/fanline/internal/config"
+	"github.com/fanline/fanline/internal/platform/config"
 )
 
 // Main runs a command until it ends or is signalled, and exits with its status.

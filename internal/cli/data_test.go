@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/fanline/fanline/internal/cli"
-	"github.com/fanline/fanline/internal/rig"
+	"github.com/fanline/fanline/internal/testkit/rig"
 )
 
 func TestImportReportsBadRowsAndExportWritesTheRest(t *testing.T) {

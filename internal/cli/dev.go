@@ -14,8 +14,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/fanline/fanline/internal/app"
-	"github.com/fanline/fanline/internal/demo"
-	"github.com/fanline/fanline/internal/localdb"
+	"github.com/fanline/fanline/internal/dev/demo"
+	"github.com/fanline/fanline/internal/dev/localdb"
 )
 
 // devRun is one run of `fanline dev`.

@@ -15,7 +15,7 @@ import (
 
 	"github.com/fanline/fanline/client"
 	"github.com/fanline/fanline/internal/cli"
-	"github.com/fanline/fanline/internal/rig"
+	"github.com/fanline/fanline/internal/testkit/rig"
 )
 
 // devSession is a running `fanline dev`.

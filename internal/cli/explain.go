@@ -8,8 +8,8 @@ import (
 
 	"github.com/fanline/fanline/internal/app"
 	"github.com/fanline/fanline/internal/feed"
-	"github.com/fanline/fanline/internal/ids"
 	"github.com/fanline/fanline/internal/ops"
+	"github.com/fanline/fanline/internal/platform/ids"
 )
 
 func (a *program) explain() *cobra.Command {

@@ -7,7 +7,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/fanline/fanline/internal/rig"
+	"github.com/fanline/fanline/internal/testkit/rig"
 )
 
 // restored imports s's export into a fresh database, and checks that it exports to the same bytes.

@@ -17,9 +17,9 @@ import (
 
 	"github.com/fanline/fanline/internal/app"
 	"github.com/fanline/fanline/internal/graph"
-	"github.com/fanline/fanline/internal/pg"
-	"github.com/fanline/fanline/internal/tabular"
+	"github.com/fanline/fanline/internal/platform/pg"
 	"github.com/fanline/fanline/internal/transfer"
+	"github.com/fanline/fanline/internal/transfer/tabular"
 )
 
 func (a *program) imports() *cobra.Command {

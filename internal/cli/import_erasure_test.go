@@ -8,8 +8,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/fanline/fanline/internal/rig"
-	"github.com/fanline/fanline/internal/testenv"
+	"github.com/fanline/fanline/internal/testkit/rig"
+	"github.com/fanline/fanline/internal/testkit/testenv"
 )
 
 // traces lists the tables in which any row holds the text.

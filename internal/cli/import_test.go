@@ -12,8 +12,8 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/fanline/fanline/internal/cli"
-	"github.com/fanline/fanline/internal/pg"
-	"github.com/fanline/fanline/internal/rig"
+	"github.com/fanline/fanline/internal/platform/pg"
+	"github.com/fanline/fanline/internal/testkit/rig"
 )
 
 // importSite is a database that tests import into and export from, with an API beside it.

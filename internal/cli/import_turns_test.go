@@ -4,10 +4,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/fanline/fanline/internal/config"
-	"github.com/fanline/fanline/internal/localdb"
-	"github.com/fanline/fanline/internal/rig"
-	"github.com/fanline/fanline/internal/testenv"
+	"github.com/fanline/fanline/internal/dev/localdb"
+	"github.com/fanline/fanline/internal/platform/config"
+	"github.com/fanline/fanline/internal/testkit/rig"
+	"github.com/fanline/fanline/internal/testkit/testenv"
 )
 
 func TestAnImportKeepsItsTurnWithNoTransactionOpen(t *testing.T) {

@@ -12,15 +12,15 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/fanline/fanline/internal/auth"
 	"github.com/fanline/fanline/internal/cli"
-	"github.com/fanline/fanline/internal/config"
 	"github.com/fanline/fanline/internal/graph"
-	"github.com/fanline/fanline/internal/ids"
 	"github.com/fanline/fanline/internal/ops"
-	"github.com/fanline/fanline/internal/rig"
+	"github.com/fanline/fanline/internal/platform/auth"
+	"github.com/fanline/fanline/internal/platform/config"
+	"github.com/fanline/fanline/internal/platform/ids"
 	"github.com/fanline/fanline/internal/store/timeline"
-	"github.com/fanline/fanline/internal/testenv"
+	"github.com/fanline/fanline/internal/testkit/rig"
+	"github.com/fanline/fanline/internal/testkit/testenv"
 )
 
 // operator runs fanline's commands against a rig.

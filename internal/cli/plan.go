@@ -14,10 +14,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/fanline/fanline/internal/app"
-	"github.com/fanline/fanline/internal/pg"
 	"github.com/fanline/fanline/internal/plan"
-	"github.com/fanline/fanline/internal/tabular"
+	"github.com/fanline/fanline/internal/platform/pg"
 	"github.com/fanline/fanline/internal/transfer"
+	"github.com/fanline/fanline/internal/transfer/tabular"
 )
 
 func (a *program) plan() *cobra.Command {

@@ -13,7 +13,7 @@ import (
 
 	"github.com/fanline/fanline/internal/app"
 	"github.com/fanline/fanline/internal/graph"
-	"github.com/fanline/fanline/internal/ids"
+	"github.com/fanline/fanline/internal/platform/ids"
 )
 
 func (a *program) rebuild() *cobra.Command {

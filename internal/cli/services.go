@@ -13,7 +13,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/fanline/fanline/internal/app"
-	"github.com/fanline/fanline/internal/tracing"
+	"github.com/fanline/fanline/internal/platform/tracing"
 )
 
 // API is the command of cmd/api.

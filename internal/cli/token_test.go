@@ -4,8 +4,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/fanline/fanline/internal/config"
-	"github.com/fanline/fanline/internal/rig"
+	"github.com/fanline/fanline/internal/platform/config"
+	"github.com/fanline/fanline/internal/testkit/rig"
 )
 
 func TestOnlyATokenSignedAfterAnErasureOpensTheID(t *testing.T) {

@@ -8,7 +8,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/fanline/fanline/internal/fanout"
-	"github.com/fanline/fanline/internal/ids"
+	"github.com/fanline/fanline/internal/platform/ids"
 )
 
 // describeJobs shows a task in the terms that the commands take: the author's id and the posts' ids.

@@ -12,13 +12,13 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"go.uber.org/zap"
 
-	"github.com/fanline/fanline/internal/auth"
 	"github.com/fanline/fanline/internal/fanout/queue"
-	"github.com/fanline/fanline/internal/fault"
 	"github.com/fanline/fanline/internal/feed"
 	"github.com/fanline/fanline/internal/graph"
-	"github.com/fanline/fanline/internal/ids"
 	"github.com/fanline/fanline/internal/ops"
+	"github.com/fanline/fanline/internal/platform/auth"
+	"github.com/fanline/fanline/internal/platform/fault"
+	"github.com/fanline/fanline/internal/platform/ids"
 )
 
 // Console is what the pages look at, and their settings.

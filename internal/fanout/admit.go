@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/fanline/fanline/internal/ids"
+	"github.com/fanline/fanline/internal/platform/ids"
 )
 
 const (

@@ -5,7 +5,7 @@ import (
 	"fmt"
 
 	"github.com/fanline/fanline/internal/fanout/queue"
-	"github.com/fanline/fanline/internal/pg"
+	"github.com/fanline/fanline/internal/platform/pg"
 )
 
 // Backlog is what one queue still owes.

@@ -8,10 +8,10 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/fanline/fanline/internal/batch"
 	"github.com/fanline/fanline/internal/fanout/queue"
 	"github.com/fanline/fanline/internal/graph"
-	"github.com/fanline/fanline/internal/metrics"
+	"github.com/fanline/fanline/internal/platform/batch"
+	"github.com/fanline/fanline/internal/platform/metrics"
 	"github.com/fanline/fanline/internal/store/timeline"
 )
 

@@ -11,8 +11,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/fanline/fanline/internal/fanout/queue"
-	"github.com/fanline/fanline/internal/ids"
-	"github.com/fanline/fanline/internal/wake"
+	"github.com/fanline/fanline/internal/platform/ids"
+	"github.com/fanline/fanline/internal/platform/wake"
 )
 
 const (

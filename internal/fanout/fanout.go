@@ -19,8 +19,8 @@ import (
 
 	"github.com/fanline/fanline/internal/fanout/queue"
 	"github.com/fanline/fanline/internal/graph"
-	"github.com/fanline/fanline/internal/metrics"
-	"github.com/fanline/fanline/internal/pg"
+	"github.com/fanline/fanline/internal/platform/metrics"
+	"github.com/fanline/fanline/internal/platform/pg"
 	"github.com/fanline/fanline/internal/store/timeline"
 )
 

@@ -14,14 +14,14 @@ import (
 	"go.opentelemetry.io/otel/sdk/trace/tracetest"
 
 	"github.com/fanline/fanline/internal/app"
-	"github.com/fanline/fanline/internal/config"
 	"github.com/fanline/fanline/internal/fanout"
 	"github.com/fanline/fanline/internal/fanout/queue"
 	"github.com/fanline/fanline/internal/feed"
 	"github.com/fanline/fanline/internal/graph"
-	"github.com/fanline/fanline/internal/rig"
+	"github.com/fanline/fanline/internal/platform/config"
 	"github.com/fanline/fanline/internal/store"
-	"github.com/fanline/fanline/internal/testenv"
+	"github.com/fanline/fanline/internal/testkit/rig"
+	"github.com/fanline/fanline/internal/testkit/testenv"
 )
 
 func TestMain(m *testing.M) { testenv.Main(m) }

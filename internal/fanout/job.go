@@ -9,7 +9,7 @@ import (
 
 	"github.com/fanline/fanline/internal/fanout/queue"
 	"github.com/fanline/fanline/internal/graph"
-	"github.com/fanline/fanline/internal/ids"
+	"github.com/fanline/fanline/internal/platform/ids"
 )
 
 // Job asks for posts to be appended to the timelines of a range of their author's followers.

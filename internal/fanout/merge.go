@@ -1,7 +1,7 @@
 package fanout
 
 import (
-	"github.com/fanline/fanline/internal/ids"
+	"github.com/fanline/fanline/internal/platform/ids"
 	"github.com/fanline/fanline/internal/store/timeline"
 )
 

@@ -7,7 +7,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/fanline/fanline/internal/ids"
+	"github.com/fanline/fanline/internal/platform/ids"
 )
 
 func TestMergeGivesEachFollowerTheirPostsInOnePush(t *testing.T) {

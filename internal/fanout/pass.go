@@ -8,8 +8,8 @@ import (
 
 	"github.com/fanline/fanline/internal/fanout/policy"
 	"github.com/fanline/fanline/internal/graph"
-	"github.com/fanline/fanline/internal/ids"
-	"github.com/fanline/fanline/internal/pg"
+	"github.com/fanline/fanline/internal/platform/ids"
+	"github.com/fanline/fanline/internal/platform/pg"
 )
 
 // cutChunks moves followers from the outbox into chunks, in one transaction, and returns their jobs.

@@ -7,7 +7,7 @@ import (
 
 	"github.com/fanline/fanline/internal/fanout/policy"
 	"github.com/fanline/fanline/internal/graph"
-	"github.com/fanline/fanline/internal/ids"
+	"github.com/fanline/fanline/internal/platform/ids"
 )
 
 // chunkPlan is what one pass decided.

@@ -6,9 +6,9 @@ import (
 
 	"github.com/hibiken/asynq"
 
-	"github.com/fanline/fanline/internal/config"
 	"github.com/fanline/fanline/internal/fanout/queue"
-	"github.com/fanline/fanline/internal/rig"
+	"github.com/fanline/fanline/internal/platform/config"
+	"github.com/fanline/fanline/internal/testkit/rig"
 )
 
 func TestALostJobIsRedrivenWhateverElseIsWrong(t *testing.T) {

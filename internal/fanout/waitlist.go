@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/fanline/fanline/internal/ids"
-	"github.com/fanline/fanline/internal/pg"
+	"github.com/fanline/fanline/internal/platform/ids"
+	"github.com/fanline/fanline/internal/platform/pg"
 )
 
 // While any snapshot stays open, as under pg_dump, Postgres keeps every finished row of the outbox

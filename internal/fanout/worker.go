@@ -11,8 +11,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/fanline/fanline/internal/fanout/queue"
-	"github.com/fanline/fanline/internal/tracing"
-	"github.com/fanline/fanline/internal/wake"
+	"github.com/fanline/fanline/internal/platform/tracing"
+	"github.com/fanline/fanline/internal/platform/wake"
 )
 
 // countEvery makes one command a second from a worker's two queues.

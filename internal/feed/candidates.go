@@ -5,7 +5,7 @@ import (
 	"slices"
 	"sort"
 
-	"github.com/fanline/fanline/internal/ids"
+	"github.com/fanline/fanline/internal/platform/ids"
 	"github.com/fanline/fanline/internal/store/cache"
 	"github.com/fanline/fanline/internal/store/timeline"
 )

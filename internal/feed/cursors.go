@@ -3,8 +3,8 @@ package feed
 import (
 	"time"
 
-	"github.com/fanline/fanline/internal/cursor"
-	"github.com/fanline/fanline/internal/ids"
+	"github.com/fanline/fanline/internal/platform/cursor"
+	"github.com/fanline/fanline/internal/platform/ids"
 )
 
 // homeCursor is how far a walk through a home feed has got.

@@ -9,15 +9,15 @@ import (
 	"github.com/hibiken/asynq"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/fanline/fanline/internal/config"
 	"github.com/fanline/fanline/internal/fanout"
 	"github.com/fanline/fanline/internal/fanout/queue"
 	"github.com/fanline/fanline/internal/feed"
 	"github.com/fanline/fanline/internal/graph"
-	"github.com/fanline/fanline/internal/ids"
-	"github.com/fanline/fanline/internal/rig"
+	"github.com/fanline/fanline/internal/platform/config"
+	"github.com/fanline/fanline/internal/platform/ids"
 	"github.com/fanline/fanline/internal/store/timeline"
-	"github.com/fanline/fanline/internal/testenv"
+	"github.com/fanline/fanline/internal/testkit/rig"
+	"github.com/fanline/fanline/internal/testkit/testenv"
 )
 
 // crowd gives an author n active followers, and returns their names.

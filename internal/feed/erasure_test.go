@@ -7,9 +7,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/fanline/fanline/internal/pg"
-	"github.com/fanline/fanline/internal/rig"
-	"github.com/fanline/fanline/internal/testenv"
+	"github.com/fanline/fanline/internal/platform/pg"
+	"github.com/fanline/fanline/internal/testkit/rig"
+	"github.com/fanline/fanline/internal/testkit/testenv"
 )
 
 // dump returns the text of every table and every Redis key, by name.

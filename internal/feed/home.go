@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/fanline/fanline/internal/ids"
+	"github.com/fanline/fanline/internal/platform/ids"
 	"github.com/fanline/fanline/internal/store"
 )
 

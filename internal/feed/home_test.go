@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/fanline/fanline/internal/graph"
-	"github.com/fanline/fanline/internal/ids"
-	"github.com/fanline/fanline/internal/rig"
+	"github.com/fanline/fanline/internal/platform/ids"
+	"github.com/fanline/fanline/internal/testkit/rig"
 )
 
 func TestPagingPastTheCapGivesEveryPostOnce(t *testing.T) {

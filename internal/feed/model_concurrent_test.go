@@ -16,10 +16,10 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/redis/go-redis/v9"
 
-	"github.com/fanline/fanline/internal/config"
 	"github.com/fanline/fanline/internal/graph"
-	"github.com/fanline/fanline/internal/model"
-	"github.com/fanline/fanline/internal/rig"
+	"github.com/fanline/fanline/internal/platform/config"
+	"github.com/fanline/fanline/internal/testkit/model"
+	"github.com/fanline/fanline/internal/testkit/rig"
 )
 
 // TestConcurrentFeedsMatchTheModel has every user act at once through two APIs, while workers and

@@ -8,9 +8,9 @@ import (
 	"github.com/go-json-experiment/json"
 	"pgregory.net/rapid"
 
-	"github.com/fanline/fanline/internal/model"
-	"github.com/fanline/fanline/internal/rig"
 	"github.com/fanline/fanline/internal/store"
+	"github.com/fanline/fanline/internal/testkit/model"
+	"github.com/fanline/fanline/internal/testkit/rig"
 )
 
 // entry is what the model tests compare of a feed's item. It holds no id, so a failure reads the

@@ -6,13 +6,13 @@ import (
 	"slices"
 	"time"
 
-	"github.com/fanline/fanline/internal/fault"
 	"github.com/fanline/fanline/internal/feed"
 	"github.com/fanline/fanline/internal/graph"
-	"github.com/fanline/fanline/internal/ids"
-	"github.com/fanline/fanline/internal/model"
-	"github.com/fanline/fanline/internal/rig"
+	"github.com/fanline/fanline/internal/platform/fault"
+	"github.com/fanline/fanline/internal/platform/ids"
 	"github.com/fanline/fanline/internal/store"
+	"github.com/fanline/fanline/internal/testkit/model"
+	"github.com/fanline/fanline/internal/testkit/rig"
 )
 
 // Steps that make timelines cold weigh little, because a rebuild mends whatever was wrong.

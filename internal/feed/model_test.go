@@ -12,11 +12,11 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/fanline/fanline/internal/app"
-	"github.com/fanline/fanline/internal/config"
 	"github.com/fanline/fanline/internal/fanout"
-	"github.com/fanline/fanline/internal/model"
-	"github.com/fanline/fanline/internal/pg"
-	"github.com/fanline/fanline/internal/rig"
+	"github.com/fanline/fanline/internal/platform/config"
+	"github.com/fanline/fanline/internal/platform/pg"
+	"github.com/fanline/fanline/internal/testkit/model"
+	"github.com/fanline/fanline/internal/testkit/rig"
 )
 
 var users = list("ana", "bo", "cy", "di", "eve")

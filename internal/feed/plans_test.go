@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/fanline/fanline/internal/graph"
-	"github.com/fanline/fanline/internal/rig"
+	"github.com/fanline/fanline/internal/testkit/rig"
 )
 
 // touched is how many rows and buffers of posts and its indexes have been read. The pool must have

@@ -10,11 +10,11 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/fanline/fanline/internal/config"
-	"github.com/fanline/fanline/internal/pg"
-	"github.com/fanline/fanline/internal/rig"
+	"github.com/fanline/fanline/internal/platform/config"
+	"github.com/fanline/fanline/internal/platform/pg"
 	"github.com/fanline/fanline/internal/store"
-	"github.com/fanline/fanline/internal/testenv"
+	"github.com/fanline/fanline/internal/testkit/rig"
+	"github.com/fanline/fanline/internal/testkit/testenv"
 )
 
 // administer runs each statement in a session of its own, outside Fanline's pools.

@@ -3,9 +3,9 @@ package feed
 import (
 	"context"
 
-	"github.com/fanline/fanline/internal/cursor"
 	"github.com/fanline/fanline/internal/graph"
-	"github.com/fanline/fanline/internal/ids"
+	"github.com/fanline/fanline/internal/platform/cursor"
+	"github.com/fanline/fanline/internal/platform/ids"
 	"github.com/fanline/fanline/internal/store"
 	"github.com/fanline/fanline/internal/store/timeline"
 )

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/fanline/fanline/internal/rig"
 	"github.com/fanline/fanline/internal/store"
+	"github.com/fanline/fanline/internal/testkit/rig"
 )
 
 func TestNobodyRepliesOrRepostsAcrossABlock(t *testing.T) {

@@ -4,7 +4,7 @@ import (
 	"context"
 	"slices"
 
-	"github.com/fanline/fanline/internal/ids"
+	"github.com/fanline/fanline/internal/platform/ids"
 	"github.com/fanline/fanline/internal/store"
 )
 

@@ -12,8 +12,8 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"github.com/fanline/fanline/internal/rig"
 	"github.com/fanline/fanline/internal/store"
+	"github.com/fanline/fanline/internal/testkit/rig"
 )
 
 // listener is a client of a stream. It reads only when asked to.

@@ -5,8 +5,8 @@ import (
 	"math"
 	"slices"
 
-	"github.com/fanline/fanline/internal/cursor"
-	"github.com/fanline/fanline/internal/ids"
+	"github.com/fanline/fanline/internal/platform/cursor"
+	"github.com/fanline/fanline/internal/platform/ids"
 )
 
 const (

@@ -5,9 +5,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/fanline/fanline/internal/config"
 	"github.com/fanline/fanline/internal/graph"
-	"github.com/fanline/fanline/internal/rig"
+	"github.com/fanline/fanline/internal/platform/config"
+	"github.com/fanline/fanline/internal/testkit/rig"
 )
 
 // retier runs the scheduler's pass and says where it leaves the author.

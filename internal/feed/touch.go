@@ -8,7 +8,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/fanline/fanline/internal/graph"
-	"github.com/fanline/fanline/internal/share"
+	"github.com/fanline/fanline/internal/platform/share"
 )
 
 const (

@@ -4,8 +4,8 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/fanline/fanline/internal/ids"
-	"github.com/fanline/fanline/internal/pg"
+	"github.com/fanline/fanline/internal/platform/ids"
+	"github.com/fanline/fanline/internal/platform/pg"
 )
 
 // Hide begins an erasure: it clears the user's name, which hides all that is theirs and frees their id.

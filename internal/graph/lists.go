@@ -4,8 +4,8 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/fanline/fanline/internal/ids"
-	"github.com/fanline/fanline/internal/pg"
+	"github.com/fanline/fanline/internal/platform/ids"
+	"github.com/fanline/fanline/internal/platform/pg"
 )
 
 // Member is one user in a list. Lists run in order of Number.

@@ -9,7 +9,7 @@ import (
 	"github.com/cespare/xxhash/v2"
 	"github.com/jackc/pgx/v5"
 
-	"github.com/fanline/fanline/internal/pg"
+	"github.com/fanline/fanline/internal/platform/pg"
 )
 
 // Loaded is the outcome of loading a batch of edges.

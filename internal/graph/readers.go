@@ -6,8 +6,8 @@ import (
 	"iter"
 	"time"
 
-	"github.com/fanline/fanline/internal/ids"
-	"github.com/fanline/fanline/internal/pg"
+	"github.com/fanline/fanline/internal/platform/ids"
+	"github.com/fanline/fanline/internal/platform/pg"
 )
 
 // Listed is a user found by a listing of readers.

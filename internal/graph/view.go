@@ -8,7 +8,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/fanline/fanline/internal/ids"
+	"github.com/fanline/fanline/internal/platform/ids"
 )
 
 // View is one feed's follows, and its owner's mutes and blocks, at one version. Each set ascends.

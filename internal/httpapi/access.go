@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/fanline/fanline/internal/auth"
 	"github.com/fanline/fanline/internal/feed"
+	"github.com/fanline/fanline/internal/platform/auth"
 )
 
 // authorise admits an API key anywhere, and a token, which it returns, on its user's home routes.

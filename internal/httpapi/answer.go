@@ -10,7 +10,7 @@ import (
 
 	"github.com/danielgtaylor/huma/v2"
 
-	"github.com/fanline/fanline/internal/share"
+	"github.com/fanline/fanline/internal/platform/share"
 	"github.com/fanline/fanline/internal/store"
 )
 

@@ -10,13 +10,13 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"go.uber.org/zap"
 
-	"github.com/fanline/fanline/internal/auth"
 	"github.com/fanline/fanline/internal/feed"
 	"github.com/fanline/fanline/internal/feed/live"
 	"github.com/fanline/fanline/internal/graph"
-	"github.com/fanline/fanline/internal/ids"
-	"github.com/fanline/fanline/internal/metrics"
 	"github.com/fanline/fanline/internal/ops"
+	"github.com/fanline/fanline/internal/platform/auth"
+	"github.com/fanline/fanline/internal/platform/ids"
+	"github.com/fanline/fanline/internal/platform/metrics"
 	"github.com/fanline/fanline/internal/publish"
 )
 

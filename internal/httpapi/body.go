@@ -12,8 +12,8 @@ import (
 
 	"github.com/danielgtaylor/huma/v2"
 
-	"github.com/fanline/fanline/internal/fault"
-	"github.com/fanline/fanline/internal/share"
+	"github.com/fanline/fanline/internal/platform/fault"
+	"github.com/fanline/fanline/internal/platform/share"
 )
 
 // checkNoBody refuses a body on a route that takes none, without waiting for a declared one.

@@ -6,10 +6,10 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/fanline/fanline/internal/cursor"
-	"github.com/fanline/fanline/internal/fault"
 	"github.com/fanline/fanline/internal/graph"
-	"github.com/fanline/fanline/internal/ids"
+	"github.com/fanline/fanline/internal/platform/cursor"
+	"github.com/fanline/fanline/internal/platform/fault"
+	"github.com/fanline/fanline/internal/platform/ids"
 )
 
 func (s *server) edgeRoutes() {

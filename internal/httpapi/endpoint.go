@@ -15,9 +15,9 @@ import (
 	"go.opentelemetry.io/otel/trace"
 	"go.uber.org/zap"
 
-	"github.com/fanline/fanline/internal/ids"
-	"github.com/fanline/fanline/internal/share"
-	"github.com/fanline/fanline/internal/tracing"
+	"github.com/fanline/fanline/internal/platform/ids"
+	"github.com/fanline/fanline/internal/platform/share"
+	"github.com/fanline/fanline/internal/platform/tracing"
 )
 
 const (

@@ -7,10 +7,10 @@ import (
 
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
 
-	"github.com/fanline/fanline/internal/auth"
-	"github.com/fanline/fanline/internal/fault"
-	"github.com/fanline/fanline/internal/ids"
-	"github.com/fanline/fanline/internal/share"
+	"github.com/fanline/fanline/internal/platform/auth"
+	"github.com/fanline/fanline/internal/platform/fault"
+	"github.com/fanline/fanline/internal/platform/ids"
+	"github.com/fanline/fanline/internal/platform/share"
 )
 
 // guard lets a request through if it is authorised, all of it is understood, and its holder has

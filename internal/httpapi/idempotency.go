@@ -5,8 +5,8 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/fanline/fanline/internal/fault"
-	"github.com/fanline/fanline/internal/ids"
+	"github.com/fanline/fanline/internal/platform/fault"
+	"github.com/fanline/fanline/internal/platform/ids"
 )
 
 // quotedKey is a string of RFC 9651, which is how the IETF's draft writes an Idempotency-Key.

@@ -10,8 +10,8 @@ import (
 
 	"github.com/danielgtaylor/huma/v2"
 
-	"github.com/fanline/fanline/internal/fault"
-	"github.com/fanline/fanline/internal/ids"
+	"github.com/fanline/fanline/internal/platform/fault"
+	"github.com/fanline/fanline/internal/platform/ids"
 )
 
 const idempotencyKey = "Idempotency-Key"

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/fanline/fanline/internal/share"
+	"github.com/fanline/fanline/internal/platform/share"
 )
 
 const (

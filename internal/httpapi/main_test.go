@@ -6,7 +6,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
 
-	"github.com/fanline/fanline/internal/testenv"
+	"github.com/fanline/fanline/internal/testkit/testenv"
 )
 
 func TestMain(m *testing.M) { testenv.Main(m) }

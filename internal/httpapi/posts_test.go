@@ -7,8 +7,8 @@ import (
 	"testing"
 
 	"github.com/fanline/fanline/internal/graph"
-	"github.com/fanline/fanline/internal/rig"
 	"github.com/fanline/fanline/internal/store"
+	"github.com/fanline/fanline/internal/testkit/rig"
 )
 
 func TestARepeatedPostIsStoredOnce(t *testing.T) {

@@ -12,8 +12,8 @@ import (
 	"github.com/go-json-experiment/json"
 	"go.uber.org/zap"
 
-	"github.com/fanline/fanline/internal/fault"
-	"github.com/fanline/fanline/internal/pg"
+	"github.com/fanline/fanline/internal/platform/fault"
+	"github.com/fanline/fanline/internal/platform/pg"
 )
 
 var statuses = map[fault.Kind]int{

@@ -12,7 +12,7 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/fanline/fanline/internal/feed/live"
-	"github.com/fanline/fanline/internal/share"
+	"github.com/fanline/fanline/internal/platform/share"
 )
 
 // keepAlive is how often a quiet stream is written to, so that proxies leave it open.

@@ -11,8 +11,8 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/fanline/fanline/internal/graph"
-	"github.com/fanline/fanline/internal/ids"
-	"github.com/fanline/fanline/internal/share"
+	"github.com/fanline/fanline/internal/platform/ids"
+	"github.com/fanline/fanline/internal/platform/share"
 )
 
 func (s *server) userRoutes() {

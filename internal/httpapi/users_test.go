@@ -5,10 +5,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/fanline/fanline/internal/config"
 	"github.com/fanline/fanline/internal/graph"
-	"github.com/fanline/fanline/internal/rig"
+	"github.com/fanline/fanline/internal/platform/config"
 	"github.com/fanline/fanline/internal/store"
+	"github.com/fanline/fanline/internal/testkit/rig"
 )
 
 func members(p *rig.Process, path string) []string {

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/fanline/fanline/internal/graph"
-	"github.com/fanline/fanline/internal/pg"
+	"github.com/fanline/fanline/internal/platform/pg"
 )
 
 // Author is how one author's posts are being delivered.

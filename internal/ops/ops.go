@@ -13,7 +13,7 @@ import (
 	"github.com/fanline/fanline/internal/feed"
 	"github.com/fanline/fanline/internal/feed/live"
 	"github.com/fanline/fanline/internal/graph"
-	"github.com/fanline/fanline/internal/metrics"
+	"github.com/fanline/fanline/internal/platform/metrics"
 	"github.com/fanline/fanline/internal/store"
 	"github.com/fanline/fanline/internal/store/timeline"
 )

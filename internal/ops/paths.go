@@ -4,8 +4,8 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/fanline/fanline/internal/ids"
-	"github.com/fanline/fanline/internal/pg"
+	"github.com/fanline/fanline/internal/platform/ids"
+	"github.com/fanline/fanline/internal/platform/pg"
 )
 
 // path is what Postgres says of one post's way to one feed.

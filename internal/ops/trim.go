@@ -7,7 +7,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/fanline/fanline/internal/graph"
-	"github.com/fanline/fanline/internal/ids"
+	"github.com/fanline/fanline/internal/platform/ids"
 	"github.com/fanline/fanline/internal/store/timeline"
 )
 

@@ -5,9 +5,9 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/fanline/fanline/internal/auth"
 	"github.com/fanline/fanline/internal/feed"
-	"github.com/fanline/fanline/internal/ids"
+	"github.com/fanline/fanline/internal/platform/auth"
+	"github.com/fanline/fanline/internal/platform/ids"
 	"github.com/fanline/fanline/internal/store/timeline"
 )
 

@@ -15,15 +15,15 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/fanline/fanline/internal/app"
-	"github.com/fanline/fanline/internal/config"
+	"github.com/fanline/fanline/internal/dev/synth"
 	"github.com/fanline/fanline/internal/feed"
 	"github.com/fanline/fanline/internal/graph"
-	"github.com/fanline/fanline/internal/pg"
 	"github.com/fanline/fanline/internal/plan"
-	"github.com/fanline/fanline/internal/rig"
+	"github.com/fanline/fanline/internal/platform/config"
+	"github.com/fanline/fanline/internal/platform/pg"
 	"github.com/fanline/fanline/internal/store"
-	"github.com/fanline/fanline/internal/synth"
-	"github.com/fanline/fanline/internal/testenv"
+	"github.com/fanline/fanline/internal/testkit/rig"
+	"github.com/fanline/fanline/internal/testkit/testenv"
 	"github.com/fanline/fanline/internal/transfer"
 )
 

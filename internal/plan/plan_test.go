@@ -7,9 +7,9 @@ import (
 	"testing"
 
 	"github.com/fanline/fanline/internal/app"
-	"github.com/fanline/fanline/internal/config"
 	"github.com/fanline/fanline/internal/plan"
-	"github.com/fanline/fanline/internal/rig"
+	"github.com/fanline/fanline/internal/platform/config"
+	"github.com/fanline/fanline/internal/testkit/rig"
 	"github.com/fanline/fanline/internal/transfer"
 )
 

@@ -11,18 +11,18 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/jackc/pgx/v5/pgxpool"
 
-	"github.com/fanline/fanline/internal/auth"
-	"github.com/fanline/fanline/internal/batch"
 	"github.com/fanline/fanline/internal/fanout"
 	"github.com/fanline/fanline/internal/fanout/policy"
-	"github.com/fanline/fanline/internal/fault"
 	"github.com/fanline/fanline/internal/feed"
 	"github.com/fanline/fanline/internal/graph"
-	"github.com/fanline/fanline/internal/ids"
-	"github.com/fanline/fanline/internal/metrics"
+	"github.com/fanline/fanline/internal/platform/auth"
+	"github.com/fanline/fanline/internal/platform/batch"
+	"github.com/fanline/fanline/internal/platform/fault"
+	"github.com/fanline/fanline/internal/platform/ids"
+	"github.com/fanline/fanline/internal/platform/metrics"
+	"github.com/fanline/fanline/internal/platform/tracing"
 	"github.com/fanline/fanline/internal/store"
 	"github.com/fanline/fanline/internal/store/cache"
-	"github.com/fanline/fanline/internal/tracing"
 )
 
 // Deps is what a Service writes to, and tells.

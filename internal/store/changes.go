@@ -4,7 +4,7 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/fanline/fanline/internal/pg"
+	"github.com/fanline/fanline/internal/platform/pg"
 )
 
 // ChangeKind says what happened to a Change's subject. The values are stored.

@@ -12,7 +12,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/fanline/fanline/internal/pg"
+	"github.com/fanline/fanline/internal/platform/pg"
 )
 
 //go:embed import_plan.sql

@@ -14,9 +14,9 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 
-	"github.com/fanline/fanline/internal/fault"
-	"github.com/fanline/fanline/internal/ids"
-	"github.com/fanline/fanline/internal/pg"
+	"github.com/fanline/fanline/internal/platform/fault"
+	"github.com/fanline/fanline/internal/platform/ids"
+	"github.com/fanline/fanline/internal/platform/pg"
 )
 
 // ErrNoPost is the refusal of an id that names no live post.

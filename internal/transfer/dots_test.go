@@ -4,7 +4,7 @@ import (
 	"testing"
 
 	"github.com/fanline/fanline/internal/graph"
-	"github.com/fanline/fanline/internal/rig"
+	"github.com/fanline/fanline/internal/testkit/rig"
 	"github.com/fanline/fanline/internal/transfer"
 )
 

@@ -11,8 +11,8 @@ import (
 	"strings"
 
 	"github.com/fanline/fanline/internal/graph"
-	"github.com/fanline/fanline/internal/ids"
-	"github.com/fanline/fanline/internal/tabular"
+	"github.com/fanline/fanline/internal/platform/ids"
+	"github.com/fanline/fanline/internal/transfer/tabular"
 )
 
 // EdgeOptions say how to read an edge list, and which edges a row stands for.

@@ -14,8 +14,8 @@ import (
 	textunicode "golang.org/x/text/encoding/unicode"
 
 	"github.com/fanline/fanline/internal/graph"
-	"github.com/fanline/fanline/internal/ids"
-	"github.com/fanline/fanline/internal/tabular"
+	"github.com/fanline/fanline/internal/platform/ids"
+	"github.com/fanline/fanline/internal/transfer/tabular"
 )
 
 // transcript renders rows as show does, a restricted row as -, a bad row as !LINE and a

@@ -12,7 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/fanline/fanline/internal/graph"
-	"github.com/fanline/fanline/internal/tabular"
+	"github.com/fanline/fanline/internal/transfer/tabular"
 )
 
 const (

@@ -12,7 +12,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/fanline/fanline/internal/store"
-	"github.com/fanline/fanline/internal/tabular"
+	"github.com/fanline/fanline/internal/transfer/tabular"
 )
 
 // dataPrefix starts the role of a column that goes into a post's data, as data.media does.

@@ -10,7 +10,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/fanline/fanline/internal/store"
-	"github.com/fanline/fanline/internal/tabular"
+	"github.com/fanline/fanline/internal/transfer/tabular"
 )
 
 func transcribePosts(file string) (got, messages string) {

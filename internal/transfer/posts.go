@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/fanline/fanline/internal/store"
-	"github.com/fanline/fanline/internal/tabular"
+	"github.com/fanline/fanline/internal/transfer/tabular"
 )
 
 // PostOptions say how to read a history.

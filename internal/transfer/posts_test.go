@@ -12,8 +12,8 @@ import (
 	"testing/iotest"
 	"time"
 
-	"github.com/fanline/fanline/internal/rig"
 	"github.com/fanline/fanline/internal/store"
+	"github.com/fanline/fanline/internal/testkit/rig"
 	"github.com/fanline/fanline/internal/transfer"
 )
 

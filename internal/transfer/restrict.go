@@ -4,7 +4,7 @@ import (
 	"errors"
 	"regexp"
 
-	"github.com/fanline/fanline/internal/tabular"
+	"github.com/fanline/fanline/internal/transfer/tabular"
 )
 
 // errRestricted marks a row that the file says is not in force, or not for everyone.

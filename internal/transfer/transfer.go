@@ -11,7 +11,7 @@ import (
 
 	"github.com/fanline/fanline/internal/graph"
 	"github.com/fanline/fanline/internal/store"
-	"github.com/fanline/fanline/internal/tabular"
+	"github.com/fanline/fanline/internal/transfer/tabular"
 )
 
 // Importer loads files. Imports only add, so running one again is harmless.

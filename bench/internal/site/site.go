@@ -18,7 +18,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/fanline/fanline/bench/internal/must"
-	"github.com/fanline/fanline/internal/localdb"
+	"github.com/fanline/fanline/internal/dev/localdb"
 )
 
 // Site is the servers, with the schema migrated, and the services started on them so far.

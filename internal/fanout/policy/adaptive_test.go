@@ -7,10 +7,10 @@ import (
 	"time"
 
 	"github.com/fanline/fanline/internal/app"
-	"github.com/fanline/fanline/internal/config"
 	"github.com/fanline/fanline/internal/fanout/policy"
-	"github.com/fanline/fanline/internal/rig"
-	"github.com/fanline/fanline/internal/testenv"
+	"github.com/fanline/fanline/internal/platform/config"
+	"github.com/fanline/fanline/internal/testkit/rig"
+	"github.com/fanline/fanline/internal/testkit/testenv"
 )
 
 func TestMain(m *testing.M) { testenv.Main(m) }

@@ -10,8 +10,8 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 	"go.uber.org/zap"
 
-	"github.com/fanline/fanline/internal/ids"
-	"github.com/fanline/fanline/internal/wake"
+	"github.com/fanline/fanline/internal/platform/ids"
+	"github.com/fanline/fanline/internal/platform/wake"
 )
 
 // grain is the least count worth a row write. Smaller ones are rounded to it or to nothing at

@@ -7,8 +7,8 @@ import (
 	"slices"
 
 	"github.com/fanline/fanline/internal/graph"
-	"github.com/fanline/fanline/internal/ids"
-	"github.com/fanline/fanline/internal/pg"
+	"github.com/fanline/fanline/internal/platform/ids"
+	"github.com/fanline/fanline/internal/platform/pg"
 )
 
 // One review looks at no more than this many users, and stops after about this many edges.

@@ -9,8 +9,8 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"github.com/fanline/fanline/internal/redisconn"
-	"github.com/fanline/fanline/internal/wake"
+	"github.com/fanline/fanline/internal/platform/redisconn"
+	"github.com/fanline/fanline/internal/platform/wake"
 )
 
 const backoff = 200 * time.Millisecond

@@ -17,8 +17,8 @@ import (
 	"github.com/hibiken/asynq"
 	"github.com/redis/go-redis/v9"
 
-	"github.com/fanline/fanline/internal/redisconn"
-	"github.com/fanline/fanline/internal/tracing"
+	"github.com/fanline/fanline/internal/platform/redisconn"
+	"github.com/fanline/fanline/internal/platform/tracing"
 )
 
 // Name is the name of a queue.

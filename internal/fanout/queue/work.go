@@ -8,7 +8,7 @@ import (
 	"github.com/hibiken/asynq"
 	"go.uber.org/zap"
 
-	"github.com/fanline/fanline/internal/tracing"
+	"github.com/fanline/fanline/internal/platform/tracing"
 )
 
 // Handler runs a task, whose ID is left empty. If it fails, the task is archived.

@@ -6,11 +6,11 @@ import (
 	"sync"
 
 	"github.com/fanline/fanline/internal/graph"
-	"github.com/fanline/fanline/internal/ids"
-	"github.com/fanline/fanline/internal/share"
+	"github.com/fanline/fanline/internal/platform/ids"
+	"github.com/fanline/fanline/internal/platform/share"
+	"github.com/fanline/fanline/internal/platform/wake"
 	"github.com/fanline/fanline/internal/store"
 	"github.com/fanline/fanline/internal/store/cache"
-	"github.com/fanline/fanline/internal/wake"
 )
 
 const (

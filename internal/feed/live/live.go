@@ -9,7 +9,7 @@ import (
 
 	"github.com/fanline/fanline/internal/feed"
 	"github.com/fanline/fanline/internal/graph"
-	"github.com/fanline/fanline/internal/metrics"
+	"github.com/fanline/fanline/internal/platform/metrics"
 	"github.com/fanline/fanline/internal/store/cache"
 )
 

@@ -4,11 +4,11 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/fanline/fanline/internal/cursor"
 	"github.com/fanline/fanline/internal/feed"
 	"github.com/fanline/fanline/internal/graph"
-	"github.com/fanline/fanline/internal/ids"
-	"github.com/fanline/fanline/internal/pg"
+	"github.com/fanline/fanline/internal/platform/cursor"
+	"github.com/fanline/fanline/internal/platform/ids"
+	"github.com/fanline/fanline/internal/platform/pg"
 )
 
 // Marker returns the sync cursor that the viewer has read up to, or "" if they have none.

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/fanline/fanline/internal/feed"
-	"github.com/fanline/fanline/internal/wake"
+	"github.com/fanline/fanline/internal/platform/wake"
 )
 
 // streamPoll is how often the cache looks for new posts while anyone listens.

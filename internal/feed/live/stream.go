@@ -6,13 +6,13 @@ import (
 	"slices"
 	"time"
 
-	"github.com/fanline/fanline/internal/fault"
 	"github.com/fanline/fanline/internal/feed"
 	"github.com/fanline/fanline/internal/graph"
-	"github.com/fanline/fanline/internal/ids"
+	"github.com/fanline/fanline/internal/platform/fault"
+	"github.com/fanline/fanline/internal/platform/ids"
+	"github.com/fanline/fanline/internal/platform/wake"
 	"github.com/fanline/fanline/internal/store"
 	"github.com/fanline/fanline/internal/store/cache"
-	"github.com/fanline/fanline/internal/wake"
 )
 
 // A stream loads eventsAtOnce posts at a time, and hands its events over once they come to

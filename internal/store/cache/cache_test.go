@@ -6,10 +6,10 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/fanline/fanline/internal/ids"
-	"github.com/fanline/fanline/internal/rig"
+	"github.com/fanline/fanline/internal/platform/ids"
 	"github.com/fanline/fanline/internal/store"
 	"github.com/fanline/fanline/internal/store/cache"
+	"github.com/fanline/fanline/internal/testkit/rig"
 )
 
 func TestAnOfferedPostCannotOutliveItsDelete(t *testing.T) {

@@ -7,8 +7,8 @@ import (
 
 	"github.com/maypok86/otter/v2"
 
-	"github.com/fanline/fanline/internal/batch"
-	"github.com/fanline/fanline/internal/ids"
+	"github.com/fanline/fanline/internal/platform/batch"
+	"github.com/fanline/fanline/internal/platform/ids"
 	"github.com/fanline/fanline/internal/store"
 )
 

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/fanline/fanline/internal/ids"
+	"github.com/fanline/fanline/internal/platform/ids"
 )
 
 // Recent is an author's newest post ids, ascending. It may name posts that are gone, but it lacks none above Floor.

@@ -4,7 +4,7 @@ import (
 	"sort"
 
 	"github.com/fanline/fanline/internal/graph"
-	"github.com/fanline/fanline/internal/ids"
+	"github.com/fanline/fanline/internal/platform/ids"
 	"github.com/fanline/fanline/internal/store"
 	"github.com/fanline/fanline/internal/store/timeline"
 )

@@ -8,7 +8,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"github.com/fanline/fanline/internal/ids"
+	"github.com/fanline/fanline/internal/platform/ids"
 )
 
 // beginScript replaces a timeline's entries with none and returns their token. Redis's clock is part of the

@@ -10,8 +10,8 @@ import (
 	"github.com/cespare/xxhash/v2"
 	"go.uber.org/zap"
 
-	"github.com/fanline/fanline/internal/redisconn"
-	"github.com/fanline/fanline/internal/wake"
+	"github.com/fanline/fanline/internal/platform/redisconn"
+	"github.com/fanline/fanline/internal/platform/wake"
 )
 
 // A Redis restarted from a snapshot, or a promoted replica, has timelines that look whole and are

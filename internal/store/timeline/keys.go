@@ -4,8 +4,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/fanline/fanline/internal/ids"
-	"github.com/fanline/fanline/internal/redisconn"
+	"github.com/fanline/fanline/internal/platform/ids"
+	"github.com/fanline/fanline/internal/platform/redisconn"
 )
 
 // A timeline has two keys: fl1:{bucket}t<feed> for its entries and fl1:{bucket}v<feed> for its view.

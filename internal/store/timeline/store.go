@@ -9,11 +9,11 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"github.com/fanline/fanline/internal/batch"
-	"github.com/fanline/fanline/internal/ids"
-	"github.com/fanline/fanline/internal/metrics"
-	"github.com/fanline/fanline/internal/redisconn"
-	"github.com/fanline/fanline/internal/wake"
+	"github.com/fanline/fanline/internal/platform/batch"
+	"github.com/fanline/fanline/internal/platform/ids"
+	"github.com/fanline/fanline/internal/platform/metrics"
+	"github.com/fanline/fanline/internal/platform/redisconn"
+	"github.com/fanline/fanline/internal/platform/wake"
 )
 
 // Options are a Store's settings.

@@ -5,9 +5,9 @@ import (
 	"testing"
 
 	"github.com/fanline/fanline/internal/app"
-	"github.com/fanline/fanline/internal/ids"
-	"github.com/fanline/fanline/internal/rig"
+	"github.com/fanline/fanline/internal/platform/ids"
 	"github.com/fanline/fanline/internal/store/timeline"
+	"github.com/fanline/fanline/internal/testkit/rig"
 )
 
 func build(t *testing.T, sys *app.System, feed ids.Feed, posts ...ids.Post) {
