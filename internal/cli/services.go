@@ -20,6 +20,7 @@ import (
 func API() *cobra.Command {
 	a := new(program)
 	cmd := a.service("api", "Serve Fanline's HTTP API", "127.0.0.1:9090", func(ctx context.Context) (roles app.Roles, err error) {
+		addSpareThread()
 		roles.API, err = listen(ctx, "FANLINE_LISTEN", a.cfg.Listen)
 		return roles, err
 	})
@@ -71,6 +72,15 @@ func paceCollector() (ballast []byte) {
 		debug.SetGCPercent(70)
 	}
 	return make([]byte, 28<<20)
+}
+
+// addSpareThread lets Go run one thread more than a small machine has cores. A large batch takes one
+// thread for copies that Go cannot interrupt, and the collector takes another to wait for it. With
+// no third, every read waits too; with one, the kernel shares the cores among them.
+func addSpareThread() {
+	if threads := runtime.GOMAXPROCS(0); threads < 3 && os.Getenv("GOMAXPROCS") == "" {
+		runtime.GOMAXPROCS(threads + 1)
+	}
 }
 
 func listen(ctx context.Context, setting, addr string) (net.Listener, error) {
