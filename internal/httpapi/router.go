@@ -16,6 +16,9 @@ const slashStandIn = "\x00/"
 var awkwardIDs = map[string]string{".": "%2E", "..": "%2E%2E", "%2F": "%00%2F", "%2f": "%00%2F"}
 
 func (m Router) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if r.ContentLength != 0 { // net/http waits for a body that no handler reads, as after a 401
+		setReadTimeout(w, batchTimeout)
+	}
 	if path := r.URL.Path; strings.Contains(path, "/.") || strings.Contains(path, "//") {
 		segments := strings.Split(r.URL.EscapedPath(), "/")[1:]
 		for i, segment := range segments {
