@@ -71,7 +71,6 @@ func (s *System) serve(ctx context.Context, listener net.Listener, handler http.
 	server := &http.Server{
 		Handler:           handler,
 		ReadHeaderTimeout: 10 * time.Second,
-		ReadTimeout:       30 * time.Second, // also ends the wait for a body that no handler reads
 		WriteTimeout:      time.Minute,
 		IdleTimeout:       idleTimeout,
 		MaxHeaderBytes:    64 << 10,
