@@ -1,6 +1,13 @@
 package queue
 
-// This file is all that Fanline assumes of asynq's insides.
+// This file is all that Fanline assumes of asynq's insides. Beside the keys and the script below:
+//
+//   - A server asks for its next task as soon as it has a free slot, and keeps asking after an empty
+//     answer or an error. So the client must do the waiting, and it learns of a stop by being asked.
+//   - When a script is answered with NOSCRIPT, asynq sends its source through Eval.
+//   - asynq needs only commands, plain pipelines and Subscribe of a client, and closes none that it is lent.
+//   - A task's id is taken until the task succeeds or is deleted. One that fails stays, archived.
+//   - A server writes a heartbeat with its host and pid when it starts, and removes it when it stops.
 
 const (
 	// allQueuesKey is the set of queue names that asynq's Inspector lists.
@@ -27,5 +34,6 @@ func (n Name) taskKey(id string) string { return n.key("t:" + id) }
 
 // isDequeue recognises the script by which a server takes a task. asynq runs it through EvalSha, from
 // one goroutine, and no other script takes the pending list as the first of four keys. Each run moves
-// one task to the active list and returns it, or returns nil if there is none or the queue is paused.
+// the oldest task to the active list and returns it, or returns nil if there is none or the queue is
+// paused. Its arguments name no task, so one call can be repeated to take several.
 func (n Name) isDequeue(keys []string) bool { return len(keys) == 4 && keys[0] == n.pendingKey() }
