@@ -76,7 +76,7 @@ func edgeFlags(flags *pflag.FlagSet, opts *transfer.EdgeOptions) {
 type loadFunc func(context.Context, *transfer.Importer, io.Reader) (transfer.Report, error)
 
 func (a *program) importer(what, short, fields string, load loadFunc) *cobra.Command {
-	var dryRun bool
+	var dryRun, restoreRemoved bool
 	cmd := &cobra.Command{
 		Use: what + " FILE", Short: short, Args: cobra.ExactArgs(1),
 		Long: short + ".\n\n" + fields + "\nFILE may be gzipped, or - for standard input. Running an import again is safe.",
@@ -95,7 +95,7 @@ func (a *program) importer(what, short, fields string, load loadFunc) *cobra.Com
 			}
 			reading, storing := newBar("Reading", size, progressbar.OptionShowBytes(true)), newBar("Storing", 1)
 			im := app.NewImporter(db, a.cfg)
-			im.DryRun = dryRun
+			im.DryRun, im.RestoreRemoved = dryRun, restoreRemoved
 			im.Progress = func(done, total int64) {
 				storing.ChangeMax64(total)
 				_ = storing.Set64(done)
@@ -107,6 +107,7 @@ func (a *program) importer(what, short, fields string, load loadFunc) *cobra.Com
 		}),
 	}
 	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "show the first rows as understood and what would be loaded or refused, and store nothing")
+	cmd.Flags().BoolVar(&restoreRemoved, "restore-removed", false, "load the rows that are otherwise left out because they were removed since")
 	return cmd
 }
 
@@ -173,7 +174,13 @@ func (o importOutcome) printCounts(out io.Writer) {
 	if o.Erased > 0 {
 		fmt.Fprintf(out, ", %d left out as erased", o.Erased)
 	}
+	if o.Removed > 0 {
+		fmt.Fprintf(out, ", %d left out as removed", o.Removed)
+	}
 	fmt.Fprintf(out, ", %d refused.\n", o.Refused)
+	if o.Removed > 0 {
+		fmt.Fprintln(out, "To load the removed rows too, pass --restore-removed.")
+	}
 }
 
 func (o importOutcome) printUnfollowed(out io.Writer) {

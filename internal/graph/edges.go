@@ -31,9 +31,19 @@ func (g *Graph) Add(ctx context.Context, rel Relation, edges ...Edge) error {
 			return fault.At(i, err)
 		}
 	}
-	batch := edgeBatch{edges, namesIn(edges)}
 	err := pg.Tx(ctx, g.db, func(tx pgx.Tx) error {
-		_, err := g.add(ctx, tx, rel, batch, false)
+		batch, err := edgeBatch{edges, namesIn(edges)}.lock(ctx, tx, rel, false)
+		if err != nil {
+			return err
+		}
+		blocked, err := rel.ruledOut(ctx, tx, batch.pairs)
+		if err != nil {
+			return err
+		}
+		if len(blocked) > 0 {
+			return fault.At(blocked[0], fault.New(fault.Conflict, "author", "cannot be followed while either user blocks the other"))
+		}
+		_, err = g.store(ctx, tx, rel, batch)
 		return err
 	})
 	if err != nil {
@@ -52,90 +62,123 @@ func namesIn(edges []Edge) []string {
 	return slices.Compact(names)
 }
 
-// add stores a batch. In bulk, a block rules out only its own follows, and those that it removes are listed.
-func (g *Graph) add(ctx context.Context, tx pgx.Tx, rel Relation, batch edgeBatch, bulk bool) (loaded Loaded, err error) {
-	numbers, err := resolve(ctx, tx, batch.names, bulk)
+// lockedBatch is edges whose users exist, and whose readers' rows are held until the transaction ends.
+type lockedBatch struct {
+	edges   []Edge
+	pairs   pairs // the same edges, by user number
+	readers locked
+}
+
+// lock creates the batch's new users and takes its readers' rows. bulk is as for resolve.
+func (b edgeBatch) lock(ctx context.Context, tx pgx.Tx, rel Relation, bulk bool) (lockedBatch, error) {
+	numbers, err := resolve(ctx, tx, b.names, bulk)
 	if err != nil {
-		return loaded, err
+		return lockedBatch{}, err
 	}
-	p := pairs{make([]int64, len(batch.edges)), make([]int64, len(batch.edges))}
-	for i, edge := range batch.edges {
+	p := pairs{make([]int64, len(b.edges)), make([]int64, len(b.edges))}
+	for i, edge := range b.edges {
 		p.from[i], p.to[i] = numbers[edge.From], numbers[edge.To]
 	}
 	readers, err := rel.lock(ctx, tx, p)
-	if err != nil {
-		return loaded, err
-	}
-	var blocked []int
-	switch rel {
-	case Follows:
-		if blocked, err = dropBlocked(ctx, tx, p); len(blocked) > 0 && !bulk {
-			return loaded, fault.At(blocked[0], fault.New(fault.Conflict, "author", "cannot be followed while either user blocks the other"))
-		}
-	case Blocks:
-		if bulk {
-			loaded.Unfollowed, err = followsBetween(ctx, tx, p)
-		}
-		if err == nil {
-			err = Follows.delete(ctx, tx, p.bothWays())
-		}
-	}
-	if err != nil {
-		return loaded, err
-	}
-	loaded.Blocked = len(blocked)
-	loaded.Added, err = rel.insert(ctx, tx, p.distinct(), readers, g.opts.MaxFollowing)
-	return loaded, err
+	return lockedBatch{edges: b.edges, pairs: p, readers: readers}, err
 }
 
-// Remove deletes an edge, if it exists.
+// drop takes out the edges whose index is unwanted, and reports how many. Their readers stay locked.
+func (b *lockedBatch) drop(unwanted func(i int) bool) (dropped int) {
+	kept := lockedBatch{edges: make([]Edge, 0, len(b.edges)), readers: b.readers}
+	for i, edge := range b.edges {
+		if unwanted(i) {
+			dropped++
+			continue
+		}
+		kept.edges = append(kept.edges, edge)
+		kept.pairs.from = append(kept.pairs.from, b.pairs.from[i])
+		kept.pairs.to = append(kept.pairs.to, b.pairs.to[i])
+	}
+	*b = kept
+	return dropped
+}
+
+// store inserts the batch's new edges, and reports how many. A block ends the follows between its
+// two users, including any that have yet to be imported.
+func (g *Graph) store(ctx context.Context, tx pgx.Tx, rel Relation, batch lockedBatch) (added int, err error) {
+	if rel == Blocks {
+		follows := slices.Clone(batch.edges)
+		for _, block := range batch.edges {
+			follows = append(follows, block.Reversed())
+		}
+		if err := Follows.recordRemoved(ctx, tx, follows...); err != nil {
+			return 0, err
+		}
+		if err := Follows.delete(ctx, tx, batch.pairs.bothWays()); err != nil {
+			return 0, err
+		}
+	}
+	return rel.insert(ctx, tx, batch.pairs.distinct(), batch.readers, g.opts.MaxFollowing)
+}
+
+// Remove deletes an edge, if it exists. Either way, no import will add it afterwards.
 func (g *Graph) Remove(ctx context.Context, rel Relation, edge Edge) error {
-	_, err := g.remove(ctx, rel, "SELECT a.id, b.id FROM users a, users b WHERE a.name = $1 AND b.name = $2", edge.From, edge.To)
-	return err
+	var found int
+	remove := func(tx pgx.Tx) (err error) {
+		found, err = rel.deleteSelected(ctx, tx, "SELECT a.id, b.id FROM users a, users b WHERE a.name = $1 AND b.name = $2", edge.From, edge.To)
+		if err != nil {
+			return err
+		}
+		return rel.recordRemoved(ctx, tx, edge)
+	}
+	err := pg.Tx(ctx, g.db, remove)
+	if err == nil && found == 0 {
+		// With a user unknown, nothing was locked, so an import may have missed the record. Such an
+		// import has by now committed both users and locked the reader, and a second try waits for it.
+		err = pg.Tx(ctx, g.db, remove)
+	}
+	if err != nil {
+		return fmt.Errorf("remove from %s: %w", rel, err)
+	}
+	return nil
 }
 
 // Detach removes up to limit edges to and from an erased user, and reports how many.
 func (g *Graph) Detach(ctx context.Context, user ids.User, limit int) (removed int, err error) {
 	for _, rel := range []Relation{Follows, Mutes, Blocks} {
-		n, err := g.remove(ctx, rel, fmt.Sprintf(`
-			SELECT %[2]s, %[3]s FROM %[1]s WHERE %[2]s = $1 UNION ALL
-			SELECT %[2]s, %[3]s FROM %[1]s WHERE %[3]s = $1 LIMIT $2`, rel.table, rel.from, rel.to), user, limit-removed)
+		var found int
+		err := pg.Tx(ctx, g.db, func(tx pgx.Tx) (err error) {
+			found, err = rel.deleteSelected(ctx, tx, fmt.Sprintf(`
+				SELECT %[2]s, %[3]s FROM %[1]s WHERE %[2]s = $1 UNION ALL
+				SELECT %[2]s, %[3]s FROM %[1]s WHERE %[3]s = $1 LIMIT $2`, rel.table, rel.from, rel.to), user, limit-removed)
+			return err
+		})
 		if err != nil {
-			return removed, err
+			return removed, fmt.Errorf("remove from %s: %w", rel, err)
 		}
-		removed += n
+		removed += found
 	}
 	return removed, nil
 }
 
-// remove deletes the edges that a query selects, and reports how many it selected.
-func (g *Graph) remove(ctx context.Context, rel Relation, query string, args ...any) (int, error) {
+// deleteSelected deletes any edge between the pairs of users that a query selects, and reports how
+// many pairs it selected.
+func (r Relation) deleteSelected(ctx context.Context, tx pgx.Tx, query string, args ...any) (int, error) {
 	var p pairs
-	err := pg.Tx(ctx, g.db, func(tx pgx.Tx) error {
-		err := tx.QueryRow(ctx, "SELECT array_agg(a), array_agg(b) FROM ("+query+") e (a, b)", args...).Scan(&p.from, &p.to)
-		if err != nil || len(p.from) == 0 {
-			return err
-		}
-		if _, err := rel.lock(ctx, tx, p); err != nil {
-			return err
-		}
-		return rel.delete(ctx, tx, p)
-	})
-	if err != nil {
-		return 0, fmt.Errorf("remove from %s: %w", rel, err)
+	err := tx.QueryRow(ctx, "SELECT array_agg(a), array_agg(b) FROM ("+query+") e (a, b)", args...).Scan(&p.from, &p.to)
+	if err != nil || len(p.from) == 0 {
+		return 0, err
 	}
-	return len(p.from), nil
+	if _, err := r.lock(ctx, tx, p); err != nil {
+		return 0, err
+	}
+	return len(p.from), r.delete(ctx, tx, p)
 }
 
-// dropBlocked points the follows that a block rules out at nobody, and returns their indexes.
-func dropBlocked(ctx context.Context, tx pgx.Tx, p pairs) ([]int, error) {
-	blocked, err := pg.Column[int](ctx, tx, `
+// ruledOut returns, in order, the indexes of the edges that a block rules out. Only follows can be.
+func (r Relation) ruledOut(ctx context.Context, tx pgx.Tx, p pairs) ([]int, error) {
+	if r != Follows {
+		return nil, nil
+	}
+	return pg.Column[int](ctx, tx, `
 		SELECT n - 1 FROM unnest($1::bigint[], $2::bigint[]) WITH ORDINALITY e (a, b, n)
 		WHERE EXISTS (SELECT FROM blocks) AND (
-			(SELECT true FROM blocks WHERE reader = a AND other = b) OR (SELECT true FROM blocks WHERE reader = b AND other = a))`,
-		p.from, p.to)
-	for _, i := range blocked {
-		p.to[i] = 0
-	}
-	return blocked, err
+			(SELECT true FROM blocks WHERE reader = a AND other = b) OR (SELECT true FROM blocks WHERE reader = b AND other = a))
+		ORDER BY n`, p.from, p.to)
 }

@@ -17,13 +17,28 @@ type Loaded struct {
 	Added      int
 	Blocked    int    // follows that a block ruled out
 	Erased     int    // edges that name an id that was erased
+	Removed    int    // edges that were removed, and not added again
 	Unfollowed []Edge // follows that the batch's blocks removed
 }
 
+// LoadOptions adjust Load.
+type LoadOptions struct {
+	// RestoreRemoved loads even the edges that were removed.
+	RestoreRemoved bool
+}
+
+// keptOut returns the edges that stay out because they were removed.
+func (o LoadOptions) keptOut(ctx context.Context, db pg.Querier, rel Relation, edges []Edge) (map[Edge]bool, error) {
+	if o.RestoreRemoved {
+		return nil, nil
+	}
+	return rel.stillRemoved(ctx, db, edges)
+}
+
 // Load is Add for large batches of checked edges from a file. It passes over follows that a block
-// rules out. It also passes over edges that name an id that was ever erased: they have no date, so
-// they could be the erased user's. Batches with no reader in common can load side by side.
-func (g *Graph) Load(ctx context.Context, rel Relation, edges []Edge) (loaded Loaded, err error) {
+// rules out. It also passes over edges that were removed, or that name an id that was ever erased:
+// they have no date, so they could be from before. Batches with no reader in common can load side by side.
+func (g *Graph) Load(ctx context.Context, rel Relation, edges []Edge, opts LoadOptions) (loaded Loaded, err error) {
 	all := edgeBatch{edges, namesIn(edges)}
 	// unerased holds off every erasure until tx ends, which spares a write to each user's row.
 	unerased := func(tx pgx.Tx) (edgeBatch, error) {
@@ -46,7 +61,7 @@ func (g *Graph) Load(ctx context.Context, rel Relation, edges []Edge) (loaded Lo
 	err = pg.Tx(ctx, g.db, func(tx pgx.Tx) error {
 		kept, err := unerased(tx)
 		if err == nil {
-			loaded, err = g.add(ctx, tx, rel, kept, true)
+			loaded, err = g.load(ctx, tx, rel, kept, opts)
 			loaded.Erased = len(edges) - len(kept.edges)
 		}
 		return err
@@ -55,6 +70,34 @@ func (g *Graph) Load(ctx context.Context, rel Relation, edges []Edge) (loaded Lo
 		return Loaded{}, fmt.Errorf("add %s: %w", rel, err)
 	}
 	return loaded, nil
+}
+
+func (g *Graph) load(ctx context.Context, tx pgx.Tx, rel Relation, unerased edgeBatch, opts LoadOptions) (loaded Loaded, err error) {
+	// The locks come first, so that a block or a removal is either seen here or waits for this batch.
+	batch, err := unerased.lock(ctx, tx, rel, true)
+	if err != nil {
+		return Loaded{}, err
+	}
+	blocked, err := rel.ruledOut(ctx, tx, batch.pairs)
+	if err != nil {
+		return Loaded{}, err
+	}
+	loaded.Blocked = batch.drop(func(i int) bool {
+		_, found := slices.BinarySearch(blocked, i)
+		return found
+	})
+	removed, err := opts.keptOut(ctx, tx, rel, batch.edges)
+	if err != nil {
+		return Loaded{}, err
+	}
+	loaded.Removed = batch.drop(func(i int) bool { return removed[batch.edges[i]] })
+	if rel == Blocks {
+		if loaded.Unfollowed, err = followsBetween(ctx, tx, batch.pairs); err != nil {
+			return Loaded{}, err
+		}
+	}
+	loaded.Added, err = g.store(ctx, tx, rel, batch)
+	return loaded, err
 }
 
 func (b edgeBatch) withoutErased(ctx context.Context, db pg.Querier) (edgeBatch, error) {
@@ -98,10 +141,14 @@ func (g *Graph) Preview() *Preview {
 }
 
 // Load returns what Graph.Load would, after the batches that came before.
-func (v *Preview) Load(ctx context.Context, rel Relation, edges []Edge) (Loaded, error) {
+func (v *Preview) Load(ctx context.Context, rel Relation, edges []Edge, opts LoadOptions) (Loaded, error) {
 	kept, err := edgeBatch{edges, namesIn(edges)}.withoutErased(ctx, v.graph.db)
 	if err != nil {
 		return Loaded{}, fmt.Errorf("look up erasures: %w", err)
+	}
+	removed, err := opts.keptOut(ctx, v.graph.db, rel, kept.edges)
+	if err != nil {
+		return Loaded{}, fmt.Errorf("look up removals: %w", err)
 	}
 	from, to := make([]string, len(kept.edges)), make([]string, len(kept.edges))
 	for i, edge := range kept.edges {
@@ -132,12 +179,16 @@ func (v *Preview) Load(ctx context.Context, rel Relation, edges []Edge) (Loaded,
 		}
 	}
 	for i, edge := range kept.edges {
-		unfollow(edge, found[i].Follows)
-		unfollow(edge.Reversed(), found[i].FollowedBy)
+		if !removed[edge] {
+			unfollow(edge, found[i].Follows)
+			unfollow(edge.Reversed(), found[i].FollowedBy)
+		}
 		hash := xxhash.Sum64String(edge.From + "\n" + edge.To)
 		switch _, repeated := v.added[hash]; {
 		case rel == Follows && found[i].Blocked:
 			loaded.Blocked++
+		case removed[edge]:
+			loaded.Removed++
 		case !found[i].Present && !repeated:
 			v.added[hash] = struct{}{}
 			v.addedFrom[edge.From]++

@@ -47,13 +47,11 @@ func (p pairs) bothWays() pairs {
 	return pairs{slices.Concat(p.from, p.to), slices.Concat(p.to, p.from)}
 }
 
-// distinct returns the pairs in order, without repeats or those that point at nobody.
+// distinct returns the pairs in order, without repeats.
 func (p pairs) distinct() (d pairs) {
 	edges := make([][2]int64, 0, len(p.from))
 	for i, to := range p.to {
-		if to != 0 {
-			edges = append(edges, [2]int64{p.from[i], to})
-		}
+		edges = append(edges, [2]int64{p.from[i], to})
 	}
 	slices.SortFunc(edges, func(a, b [2]int64) int { return slices.Compare(a[:], b[:]) })
 	for _, edge := range slices.Compact(edges) {

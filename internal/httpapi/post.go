@@ -8,6 +8,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/fanline/fanline/internal/platform/ids"
+	"github.com/fanline/fanline/internal/publish"
 )
 
 // ByID addresses a post by its id.
@@ -50,6 +51,7 @@ type (
 
 type address interface {
 	locate(context.Context, PostFinder) (ids.Post, error)
+	delete(context.Context, *publish.Service) error
 }
 
 type viewing interface {
@@ -68,6 +70,18 @@ func (a ByID) locate(context.Context, PostFinder) (ids.Post, error) {
 
 func (a ByExternalID) locate(ctx context.Context, posts PostFinder) (ids.Post, error) {
 	return posts.Find(ctx, a.User, a.ExternalID)
+}
+
+func (a ByID) delete(ctx context.Context, posts *publish.Service) error {
+	id, err := ids.ParsePost("id", a.ID)
+	if err != nil {
+		return err
+	}
+	return posts.Delete(ctx, id)
+}
+
+func (a ByExternalID) delete(ctx context.Context, posts *publish.Service) error {
+	return posts.DeleteExternal(ctx, a.User, a.ExternalID)
 }
 
 func (e Edit) edit() postEdit { return e.Body }
@@ -102,10 +116,6 @@ func addressedRoutes[A address, V viewing, E editing](s *server, path, name stri
 		return confirm(http.StatusOK, onePost(edited)), err
 	})
 	route(s, op(http.MethodDelete, path, "delete-"+name, "Delete a post"), func(ctx context.Context, in *A) (*struct{}, error) {
-		id, err := (*in).locate(ctx, s.Posts)
-		if err != nil {
-			return nil, err
-		}
-		return nil, s.Publish.Delete(ctx, id)
+		return nil, (*in).delete(ctx, s.Publish)
 	})
 }

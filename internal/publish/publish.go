@@ -133,6 +133,11 @@ func (s *Service) Edit(ctx context.Context, id ids.Post, body *string, data json
 // Delete removes a post's content for good. Deleting it again is harmless.
 func (s *Service) Delete(ctx context.Context, id ids.Post) error { return s.deps.Posts.Delete(ctx, id) }
 
+// DeleteExternal is Delete by an author's own id for the post, as store.Posts.DeleteExternal does it.
+func (s *Service) DeleteExternal(ctx context.Context, author, externalID string) error {
+	return s.deps.Posts.DeleteExternal(ctx, author, externalID)
+}
+
 // SetScores stores all the scores or none.
 func (s *Service) SetScores(ctx context.Context, scores []store.Score) error {
 	return s.deps.Posts.SetScores(ctx, scores)

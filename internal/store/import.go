@@ -31,6 +31,8 @@ type ImportOptions struct {
 	DryRun bool
 	// UnknownParents takes a reply to a post that is nowhere to be found as a reply to someone unknown.
 	UnknownParents bool
+	// RestoreRemoved stores even the posts whose delete arrived before they did.
+	RestoreRemoved bool
 
 	Storing func(done, total int64) // optional
 	Refused func(line int, reason error)
@@ -38,8 +40,9 @@ type ImportOptions struct {
 
 // Imported counts what became of an import's rows.
 type Imported struct {
-	Added  int
-	Erased int // left out, because they would undo an erasure
+	Added   int
+	Erased  int // left out, because they would undo an erasure
+	Removed int // left out, because their delete arrived first
 }
 
 // postImport is one run of Import.
@@ -90,7 +93,7 @@ func (im *postImport) run(ctx context.Context, rows iter.Seq2[Row, error]) error
 		if im.counts.Added > before {
 			stalls = 0
 		}
-		if err := im.lease.exec(ctx, "SELECT leave_out_erased(0, $1)", int64(math.MaxInt64)); err != nil {
+		if err := im.lease.exec(ctx, "SELECT leave_out(0, $1)", int64(math.MaxInt64)); err != nil {
 			return err
 		}
 	}
@@ -134,11 +137,11 @@ func (im *postImport) stage(ctx context.Context, rows iter.Seq2[Row, error]) err
 // copy stages a chunk of rows. Those of erased users are gone again before anyone can see them.
 func (im *postImport) copy(ctx context.Context, chunk []Row, now time.Time) error {
 	return im.lease.tx(ctx, func(tx pgx.Tx) error {
-		source := pgx.CopyFromSlice(len(chunk), func(i int) ([]any, error) { return chunk[i].values(now, im.opts.UnknownParents), nil })
+		source := pgx.CopyFromSlice(len(chunk), func(i int) ([]any, error) { return chunk[i].values(now, im.opts), nil })
 		if _, err := tx.CopyFrom(ctx, pgx.Identifier{"import_rows"}, importColumns, source); err != nil {
 			return err
 		}
-		_, err := tx.Exec(ctx, "SELECT leave_out_erased($1, $2)", chunk[0].Line, chunk[len(chunk)-1].Line)
+		_, err := tx.Exec(ctx, "SELECT leave_out($1, $2)", chunk[0].Line, chunk[len(chunk)-1].Line)
 		return err
 	})
 }
@@ -238,13 +241,15 @@ func digestReferrers(ctx context.Context, tx pgx.Tx, after, through int64) error
 // report counts the rows that were left out, and tells of those that the last plan refused.
 func (im *postImport) report(ctx context.Context) error {
 	return im.lease.tx(ctx, func(tx pgx.Tx) error {
-		if err := tx.QueryRow(ctx, "SELECT count(*) FROM import_left_out WHERE counted").Scan(&im.counts.Erased); err != nil {
+		err := tx.QueryRow(ctx, "SELECT count(*) FILTER (WHERE erased), count(*) FILTER (WHERE NOT erased) FROM import_left_out WHERE counted").
+			Scan(&im.counts.Erased, &im.counts.Removed)
+		if err != nil {
 			return err
 		}
 		var line int
 		var reason string
 		rows, _ := tx.Query(ctx, "SELECT line, reason FROM import_refusals JOIN import_rows USING (line) ORDER BY line")
-		_, err := pgx.ForEachRow(rows, []any{&line, &reason}, func() error {
+		_, err = pgx.ForEachRow(rows, []any{&line, &reason}, func() error {
 			im.opts.Refused(line, errors.New(reason))
 			return nil
 		})

@@ -8,7 +8,7 @@ DELETE FROM import_steps;
 DELETE FROM import_refusals;
 ANALYZE import_rows (line, own_id, author, external_id, label, ref);
 
--- A parent that was left out for an erasure, or that is missing and may be, gets an empty post with
+-- A parent that was left out, or that is missing and may be, gets an empty post with
 -- no author in its place. Such rows are numbered beyond any file's lines.
 INSERT INTO import_rows (line, at, dated, repost, deleted, stand_in, key, content, label, body)
 SELECT (SELECT greatest(max(line), 1::bigint << 40) FROM import_rows) + row_number() OVER (ORDER BY ref),

@@ -115,12 +115,12 @@ func (r *Row) hashes() (key, content []byte) {
 
 var importColumns = []string{
 	"line", "own_id", "ref_id", "at", "edited_at", "score", "dated", "repost", "deleted", "key", "content", "digest",
-	"author", "actor", "label", "external_id", "ref", "body", "data", "answers_user", "parent_optional",
+	"author", "actor", "label", "external_id", "ref", "body", "data", "answers_user", "parent_optional", "restore",
 }
 
 // values lays the row out as importColumns. With no time of its own, it takes now. With no external
 // id, it takes the app's id for it, which the hashes do not show.
-func (r *Row) values(now time.Time, unknownParents bool) []any {
+func (r *Row) values(now time.Time, opts ImportOptions) []any {
 	key, content := r.hashes()
 	d, own := r.Draft, r.ownID()
 	if d.ExternalID == "" && d.Author != "" && own == 0 {
@@ -134,6 +134,6 @@ func (r *Row) values(now time.Time, unknownParents bool) []any {
 		r.Line, pg.OrNull(int64(own)), pg.OrNull(int64(asPostID(ref))), cmp.Or(d.CreatedAt, now), pg.OrNull(r.EditedAt), d.Score,
 		!d.CreatedAt.IsZero(), r.Reposts != "", r.Deleted, key, content, digest,
 		pg.OrNull(d.Author), pg.OrNull(d.Actor), pg.OrNull(r.ID), pg.OrNull(d.ExternalID), pg.OrNull(ref), d.Body, pg.OrNull(string(d.Data)),
-		r.AnswersUser, r.Answers != "" && (unknownParents || r.Deleted),
+		r.AnswersUser, r.Answers != "" && (opts.UnknownParents || r.Deleted), opts.RestoreRemoved,
 	}
 }

@@ -94,6 +94,27 @@ func (p *Posts) Delete(ctx context.Context, id ids.Post) error {
 	return nil
 }
 
+// DeleteExternal is Delete for the post that Find returns. If there is none, it fails as Find does,
+// but no import will store that post afterwards: its file may be older than this delete.
+func (p *Posts) DeleteExternal(ctx context.Context, author, externalID string) error {
+	id, err := p.Find(ctx, author, externalID)
+	if fault.Is(err, fault.NotFound) {
+		// Imports store posts under the order lock. So each batch either sees this record, or has
+		// committed before the second Find.
+		err = pg.Write(ctx, p.db, `
+			WITH recorded AS (INSERT INTO early_deletes VALUES (request_key(name_hash($1), $2, NULL)) ON CONFLICT DO NOTHING RETURNING true)
+			SELECT lock_order() FROM (SELECT count(*) FROM recorded) after_recording`, author, externalID)
+		if err != nil {
+			return fmt.Errorf("record delete: %w", err)
+		}
+		id, err = p.Find(ctx, author, externalID)
+	}
+	if err != nil {
+		return err
+	}
+	return p.Delete(ctx, id)
+}
+
 // Score is a new score for a post.
 type Score struct {
 	ID    ids.Post

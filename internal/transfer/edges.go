@@ -32,12 +32,13 @@ func (im *Importer) Edges(ctx context.Context, rel graph.Relation, file io.Reade
 	}
 	var counting sync.Mutex
 	loader := startLoader(ctx, func(ctx context.Context, batch []graph.Edge) error {
-		loaded, err := load(ctx, rel, batch)
+		loaded, err := load(ctx, rel, batch, graph.LoadOptions{RestoreRemoved: im.RestoreRemoved})
 		counting.Lock()
 		defer counting.Unlock()
 		report.Added += loaded.Added
 		report.Blocked += loaded.Blocked
 		report.Erased += loaded.Erased
+		report.Removed += loaded.Removed
 		report.Unfollowed += len(loaded.Unfollowed)
 		report.Unfollows = append(report.Unfollows, loaded.Unfollowed[:min(len(loaded.Unfollowed), maxListed-len(report.Unfollows))]...)
 		return err

@@ -36,9 +36,10 @@ func (im *Importer) Posts(ctx context.Context, file io.Reader, opts PostOptions)
 		}
 	}
 	counts, err := im.Store.Import(ctx, rows, store.ImportOptions{
-		DryRun: im.DryRun, UnknownParents: opts.UnknownParents, Storing: im.Progress, Refused: report.refuse,
+		DryRun: im.DryRun, RestoreRemoved: im.RestoreRemoved, UnknownParents: opts.UnknownParents,
+		Storing: im.Progress, Refused: report.refuse,
 	})
-	report.Added, report.Erased = counts.Added, counts.Erased
+	report.Added, report.Erased, report.Removed = counts.Added, counts.Erased, counts.Removed
 	if err != nil {
 		return report, err
 	}

@@ -14,13 +14,15 @@ import (
 	"github.com/fanline/fanline/internal/transfer/tabular"
 )
 
-// Importer loads files. Imports only add, so running one again is harmless.
+// Importer loads files. An import adds nothing twice and undoes no removal, so running one again is harmless.
 type Importer struct {
 	DB    *pgxpool.Pool
 	Graph *graph.Graph
 	Store *store.Posts
 	// DryRun makes each import report what it would do, and store nothing.
 	DryRun bool
+	// RestoreRemoved loads the rows that are otherwise left out as removed. Erasures and blocks still hold.
+	RestoreRemoved bool
 	// Progress, if set, hears how much of a file that has been read is stored.
 	Progress func(done, total int64)
 }
@@ -42,6 +44,7 @@ type Report struct {
 	Blocked    int // follows that a block rules out
 	Restricted int // rows that the file marks as pending, private or the like
 	Erased     int // rows that would undo an erasure
+	Removed    int // rows that would undo an unfollow, a delete or the like
 	Refused    int
 	Refusals   []*tabular.RowError // the first few
 
@@ -51,7 +54,7 @@ type Report struct {
 
 // Present counts what was stored before, or came earlier in the file.
 func (r *Report) Present() int {
-	return r.Read - r.Added - r.Blocked - r.Restricted - r.Erased - r.Refused
+	return r.Read - r.Added - r.Blocked - r.Restricted - r.Erased - r.Removed - r.Refused
 }
 
 // refuse records a row that has to be mended.

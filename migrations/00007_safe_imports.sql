@@ -1,5 +1,15 @@
 -- +goose Up
 
+-- A one-way hash of each follow, mute and block that was removed, so that no older file brings it back.
+CREATE TABLE removed_edges (
+    key bytea PRIMARY KEY
+);
+
+-- The same for each delete by external id that found no post, by its request_key. Only imports heed it.
+CREATE TABLE early_deletes (
+    key bytea PRIMARY KEY
+);
+
 -- Names the one import of posts that may use the staging tables. It is unlogged like them, so an
 -- import whose rows a crash or a failover has emptied finds that its lease is gone too.
 CREATE UNLOGGED TABLE import_lease (
@@ -27,6 +37,7 @@ TRUNCATE import_rows, import_steps, import_refusals;
 ALTER TABLE import_rows
     ADD answers_user    text COLLATE "C",               -- whom a reply answers, if the file says; '' is someone unknown
     ADD parent_optional boolean NOT NULL DEFAULT false, -- ref may name no post
+    ADD restore         boolean NOT NULL DEFAULT false, -- store it even if it is in early_deletes
     ADD stand_in        boolean NOT NULL DEFAULT false; -- not from the file: an empty post in the place of a missing parent
 CREATE INDEX import_rows_by_author ON import_rows (author);
 CREATE INDEX import_rows_by_actor ON import_rows (actor) WHERE actor IS NOT NULL;
@@ -35,10 +46,11 @@ CREATE INDEX import_rows_by_answered ON import_rows (answers_user) WHERE answers
 -- A reply answers the author of the post or negated line in `via`, or if `inherits`, whom that one answers.
 ALTER TABLE import_steps DROP target_line, ADD via bigint, ADD inherits boolean;
 
--- The rows that were left out for an erasure. Hashes of their ids let others' replies to them be kept.
+-- The rows that were left out. Hashes of their ids let others' replies to them be kept.
 CREATE UNLOGGED TABLE import_left_out (
     id_hashes bytea[] NOT NULL,
-    counted   boolean NOT NULL -- false if the row had been stored by then
+    erased    boolean NOT NULL, -- if not, it was for an early delete
+    counted   boolean NOT NULL  -- false if the row had been stored by then
 );
 
 -- The staged rows that would undo an erasure. An erased id's rows are taken only if they are dated
@@ -55,17 +67,29 @@ SELECT line, true FROM import_rows
 WHERE EXISTS (SELECT FROM erased_requests) AND external_id IS NOT NULL
     AND (SELECT true FROM erased_requests WHERE key = request_key(name_hash(author), external_id, NULL));
 
--- Applies past erasures to the staged lines in [first, last]. The lock makes a later erasure wait
--- for this transaction, so that it finds the rest.
+-- The staged rows whose delete arrived first. An external id that has been posted since is simply taken.
+CREATE VIEW import_deleted AS
+SELECT line FROM import_rows r
+WHERE EXISTS (SELECT FROM early_deletes) AND external_id IS NOT NULL AND NOT restore AND (
+    SELECT NOT EXISTS (SELECT FROM posts WHERE external_id = r.external_id AND author = (SELECT id FROM users WHERE name = r.author))
+    FROM early_deletes WHERE key = request_key(name_hash(r.author), r.external_id, NULL));
+
+-- Applies past erasures and early deletes to the staged lines in [first, last]. The lock makes a
+-- later erasure wait for this transaction, so that it finds the rest.
 -- +goose StatementBegin
-CREATE FUNCTION leave_out_erased(first bigint, last bigint) RETURNS void
+CREATE FUNCTION leave_out(first bigint, last bigint) RETURNS void
 LANGUAGE plpgsql SET enable_seqscan = off SET enable_hashjoin = off SET enable_mergejoin = off SET jit = off AS $$
 BEGIN
     LOCK erasures IN SHARE MODE;
     WITH erased AS MATERIALIZED (SELECT line, bool_or(took_part) AS took_part FROM import_erased WHERE line BETWEEN first AND last GROUP BY line),
     gone AS (DELETE FROM import_rows WHERE line = ANY (ARRAY(SELECT line FROM erased WHERE took_part)) RETURNING label, external_id),
-    noted AS (INSERT INTO import_left_out SELECT ARRAY[name_hash(label), name_hash(external_id)], true FROM gone)
+    noted AS (INSERT INTO import_left_out SELECT ARRAY[name_hash(label), name_hash(external_id)], true, true FROM gone)
     UPDATE import_rows SET answers_user = '' WHERE line = ANY (ARRAY(SELECT line FROM erased WHERE NOT took_part));
+
+    WITH gone AS (
+        DELETE FROM import_rows WHERE line = ANY (ARRAY(SELECT line FROM import_deleted WHERE line BETWEEN first AND last))
+        RETURNING label, external_id)
+    INSERT INTO import_left_out SELECT ARRAY[name_hash(label), name_hash(external_id)], false, true FROM gone;
 END $$;
 -- +goose StatementEnd
 
@@ -78,7 +102,7 @@ BEGIN
             SELECT line FROM import_rows WHERE author = who UNION ALL SELECT line FROM import_rows WHERE actor = who))
         RETURNING label, external_id, key)
     INSERT INTO import_left_out
-    SELECT ARRAY[name_hash(label), name_hash(external_id)], NOT EXISTS (SELECT FROM imported WHERE key IN (gone.key, gone.key || int4send(1)))
+    SELECT ARRAY[name_hash(label), name_hash(external_id)], true, NOT EXISTS (SELECT FROM imported WHERE key IN (gone.key, gone.key || int4send(1)))
     FROM gone;
     UPDATE import_rows SET answers_user = '' WHERE answers_user = who;
 END $$;
@@ -109,18 +133,20 @@ BEGIN
 END $$;
 -- +goose StatementEnd
 
--- Stores the steps in (after, through], stopping short of the first that a live write or an
+-- Stores the steps in (after, through], stopping short of the first that a live write, a delete or an
 -- erasure has overtaken. An author's second repost of a post is stored as deleted: it never
 -- shows, yet a rerun knows it and replies to it have a parent.
 -- +goose StatementBegin
 CREATE FUNCTION import_posts(holder text, after bigint, through bigint, OUT added bigint, OUT overtaken boolean)
 LANGUAGE plpgsql SET enable_seqscan = off SET enable_hashjoin = off SET enable_mergejoin = off SET jit = off AS $$
 DECLARE
-    any_erased boolean;
+    any_erased  boolean;
+    any_deleted boolean;
 BEGIN
     PERFORM hold_import_lease(holder);
     PERFORM lock_order();
     any_erased := EXISTS (SELECT FROM erased_names) OR EXISTS (SELECT FROM erased_requests);
+    any_deleted := EXISTS (SELECT FROM early_deletes);
 
     -- A repost whose actor is erased awaits the purge, but must not keep its author's place.
     IF EXISTS (SELECT FROM erasures) THEN
@@ -140,7 +166,8 @@ BEGIN
         WHERE line IS NULL OR author_id IS NULL OR (actor_id IS NULL) <> (actor IS NULL)
             OR (SELECT true FROM posts WHERE id = b.id)
             OR (external_id IS NOT NULL AND (SELECT true FROM posts WHERE author = b.author_id AND external_id = b.external_id))
-            OR (any_erased AND (SELECT true FROM import_erased WHERE line = b.line LIMIT 1))),
+            OR (any_erased AND (SELECT true FROM import_erased WHERE line = b.line LIMIT 1))
+            OR (any_deleted AND (SELECT true FROM import_deleted WHERE line = b.line))),
     usable AS MATERIALIZED (
         SELECT *, deleted OR (repost AND (
             row_number() OVER (PARTITION BY repost, target, author_id ORDER BY id) > 1
