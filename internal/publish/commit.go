@@ -74,8 +74,7 @@ func (s *Service) commit(ctx context.Context, group []submission) ([]outcome, er
 }
 
 func (s *Service) write(ctx context.Context, insertion *store.Insertion, traces []*string) (stored []storedPost, err error) {
-	err = pg.WriteBatch(ctx, s.deps.DB, func(batch *pgx.Batch) {
-		insertion.Prepare(batch)
+	err = insertion.Write(ctx, s.deps.DB, func(batch *pgx.Batch) {
 		batch.Queue(storeAndOwe, insertion.Args(traces, s.deps.Fanout.LargeAbove())...).Query(func(rows pgx.Rows) (err error) {
 			stored, err = pgx.CollectRows(rows, pgx.RowToStructByPos[storedPost])
 			return err

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"context"
 	"errors"
 	"slices"
 	"strconv"
@@ -8,6 +9,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/fanline/fanline/internal/platform/fault"
 	"github.com/fanline/fanline/internal/platform/ids"
@@ -23,13 +25,30 @@ type Receipt struct {
 }
 
 // StoreDrafts is a WITH clause that stores an Insertion, whose Args are its $1 to $10. It names its
-// result `stored`, which has a row for each draft. The statement must follow the Insertion's Prepare.
+// result `stored`, which has a row for each draft. The statement must run in the Insertion's Write.
 const StoreDrafts = `stored AS MATERIALIZED (
 	SELECT * FROM store_posts($1, $2, $3, $4, $5, $6, $7, $8, $9, $10) WITH ORDINALITY s (post, created_at, created, author, stored_after, n))`
 
-// longContent is the size past which Postgres compresses content or stores it apart. That is most
-// of the work of storing such a post, so it is done before the order lock is taken.
-const longContent = 2000
+const (
+	// longContent is the size past which Postgres compresses content or stores it apart. That is most
+	// of the work of storing such a post, so it is staged: written before the order lock is taken.
+	longContent = 2000
+	// pieceBytes is how much staged content one statement carries. The driver copies a statement
+	// several times, and copies of many megabytes would hold up the whole process.
+	pieceBytes = 256 << 10
+)
+
+// piece is the long content of some drafts, and their places in the Insertion, counted from 1.
+type piece struct {
+	places []int64
+	bodies []string
+	datas  []*string
+	bytes  int
+}
+
+const stagePiece = `
+	INSERT INTO posts (id, author, created_at, body, data)
+	SELECT staged_post_id(unnest($1::bigint[])), 0, now(), unnest($2::text[]), unnest($3::text[])`
 
 // Insertion is checked drafts, laid out as the columns that Postgres takes.
 type Insertion struct {
@@ -42,21 +61,20 @@ type Insertion struct {
 	replyTos, repostOfs                []*int64
 	scores                             []*float64
 
-	staged struct {
-		places []int64
-		bodies []string
-		datas  []*string
-	}
+	pieces []piece
 }
 
 // Add appends a draft.
 func (in *Insertion) Add(d *Draft) {
 	in.drafts = append(in.drafts, d)
 	body, data := &d.Body, pg.OrNull(string(d.Data))
-	if len(d.Body)+len(d.Data) > longContent {
-		in.staged.places = append(in.staged.places, int64(len(in.drafts)))
-		in.staged.bodies = append(in.staged.bodies, d.Body)
-		in.staged.datas = append(in.staged.datas, data)
+	if size := len(d.Body) + len(d.Data); size > longContent {
+		if len(in.pieces) == 0 || in.pieces[len(in.pieces)-1].bytes >= pieceBytes {
+			in.pieces = append(in.pieces, piece{})
+		}
+		p := &in.pieces[len(in.pieces)-1]
+		p.places, p.bodies, p.datas = append(p.places, int64(len(in.drafts))), append(p.bodies, d.Body), append(p.datas, data)
+		p.bytes += size
 		body, data = nil, nil
 	}
 	in.authors = append(in.authors, d.Author)
@@ -71,16 +89,31 @@ func (in *Insertion) Add(d *Draft) {
 	in.scores = append(in.scores, d.Score)
 }
 
-// Prepare queues what comes before StoreDrafts: staging long content, creating users, and taking the
-// order lock. The next statement therefore sees everything that was done under that lock before.
-func (in *Insertion) Prepare(batch *pgx.Batch) {
-	if len(in.staged.places) > 0 {
-		batch.Queue(`
-			INSERT INTO posts (id, author, created_at, body, data)
-			SELECT staged_post_id(unnest($1::bigint[])), 0, now(), unnest($2::text[]), unnest($3::text[])`,
-			in.staged.places, in.staged.bodies, in.staged.datas)
+// Write runs, as one transaction, the statements that queue adds. Before them it stages long content,
+// creates users and takes the order lock, so they see all that was done under that lock before.
+func (in *Insertion) Write(ctx context.Context, db *pgxpool.Pool, queue func(*pgx.Batch)) error {
+	lockAndQueue := func(batch *pgx.Batch) {
+		batch.Queue("SELECT create_users($1::text[] || $2::text[]), lock_order()", in.authors, in.actors)
+		queue(batch)
 	}
-	batch.Queue("SELECT create_users($1::text[] || $2::text[]), lock_order()", in.authors, in.actors)
+	if len(in.pieces) <= 1 { // one round trip will do
+		return pg.WriteBatch(ctx, db, func(batch *pgx.Batch) {
+			for _, p := range in.pieces {
+				batch.Queue(stagePiece, p.places, p.bodies, p.datas)
+			}
+			lockAndQueue(batch)
+		})
+	}
+	return pg.Tx(ctx, db, func(tx pgx.Tx) error {
+		for _, p := range in.pieces {
+			if _, err := tx.Exec(ctx, stagePiece, p.places, p.bodies, p.datas); err != nil {
+				return err
+			}
+		}
+		var batch pgx.Batch
+		lockAndQueue(&batch)
+		return tx.SendBatch(ctx, &batch).Close()
+	})
 }
 
 // Args returns the arguments of StoreDrafts, followed by more.
