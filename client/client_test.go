@@ -30,7 +30,7 @@ func TestEveryRouteHasAMethod(t *testing.T) {
 			unused[strings.ToUpper(method)+" "+path] = true
 		}
 	}
-	equal(t, len(unused) > 30, true)
+	rig.Expect(t, len(unused) > 30, true)
 	c := client.New(p.URL+"/", rig.Key)
 	network := c.HTTP.Transport
 	c.HTTP.Transport = roundTripper(func(r *http.Request) (*http.Response, error) {
@@ -41,53 +41,53 @@ func TestEveryRouteHasAMethod(t *testing.T) {
 
 	for _, rel := range []client.Relation{client.Following, client.Mutes, client.Blocks} {
 		check(c.Add(ctx, "bo", rel, "cy"))
-		equal(t, must(c.Has(ctx, "bo", rel, "cy")), true)
-		equal(t, collect(c.List(ctx, "bo", rel)), []string{"cy"})
+		rig.Expect(t, must(c.Has(ctx, "bo", rel, "cy")), true)
+		rig.Expect(t, collect(c.List(ctx, "bo", rel)), []string{"cy"})
 		check(c.Remove(ctx, "bo", rel, "cy"))
-		equal(t, must(c.Has(ctx, "bo", rel, "cy")), false)
+		rig.Expect(t, must(c.Has(ctx, "bo", rel, "cy")), false)
 	}
 	check(c.AddFollows(ctx, []client.Follow{{Follower: "bo", Author: "ana"}}))
-	equal(t, collect(c.List(ctx, "ana", client.Followers)), []string{"bo"})
-	equal(t, must(c.Has(ctx, "ana", client.Followers, "bo")), true)
+	rig.Expect(t, collect(c.List(ctx, "ana", client.Followers)), []string{"bo"})
+	rig.Expect(t, must(c.Has(ctx, "ana", client.Followers, "bo")), true)
 	start := must(c.HomePage(ctx, "bo", client.HomeQuery{NoTouch: true})).SyncCursor
-	equal(t, must(c.User(ctx, "bo")), client.User{ID: "bo", Following: 1, Tier: "push"})
+	rig.Expect(t, must(c.User(ctx, "bo")), client.User{ID: "bo", Following: 1, Tier: "push"})
 
 	full := client.Draft{
 		Author: "cy", Body: "old", Data: json.RawMessage(`{"n":12345678901234567890,"s":"<b>"}`), ExternalID: "e",
 		CreatedAt: time.Date(2020, 1, 2, 3, 4, 5, 0, time.UTC), Actor: "di", Score: new(0.0),
 	}
 	old := must(c.Publish(ctx, full))
-	equal(t, old.Draft, full)
+	rig.Expect(t, old.Draft, full)
 	made := must(c.PublishAll(ctx, []client.Draft{{Author: "ana", Body: "a", RepostOf: old.ID}, {Author: "ana", Body: "b", ExternalID: "b"}}))
-	equal(t, made[0].Original, &old)
+	rig.Expect(t, made[0].Original, &old)
 	check(c.SetScores(ctx, []client.Score{{ID: made[0].ID, Score: 9}}))
-	equal(t, bodies(collect(c.Home(ctx, "bo", client.HomeQuery{Limit: 1, Strong: true}))), []string{"b", "a"})
-	equal(t, bodies(collect(c.Home(ctx, "bo", client.HomeQuery{Limit: 1, Top: true}))), []string{"a", "b"})
-	equal(t, bodies(collect(c.Posts(ctx, "ana", "bo"))), []string{"b", "a"})
+	rig.Expect(t, bodies(collect(c.Home(ctx, "bo", client.HomeQuery{Limit: 1, Strong: true}))), []string{"b", "a"})
+	rig.Expect(t, bodies(collect(c.Home(ctx, "bo", client.HomeQuery{Limit: 1, Top: true}))), []string{"a", "b"})
+	rig.Expect(t, bodies(collect(c.Posts(ctx, "ana", "bo"))), []string{"b", "a"})
 
 	updates := must(c.Updates(ctx, "bo", start, 1))
-	equal(t, bodies(updates.Items), []string{"a"})
-	equal(t, updates.More, true)
+	rig.Expect(t, bodies(updates.Items), []string{"a"})
+	rig.Expect(t, updates.More, true)
 	for event, err := range c.Stream(ctx, "bo", updates.SyncCursor) {
-		equal(t, must(event, err).Post.Body, "b")
+		rig.Expect(t, must(event, err).Post.Body, "b")
 		break
 	}
-	equal(t, must(c.Marker(ctx, "bo")), "")
-	equal(t, must(c.SetMarker(ctx, "bo", updates.SyncCursor)), updates.SyncCursor)
-	equal(t, must(c.Unread(ctx, "bo", "")), client.Unread{Count: 1})
-	equal(t, must(c.Unread(ctx, "bo", start)), client.Unread{Count: 2})
-	equal(t, bodies(must(c.Export(ctx, "ana")).Posts), []string{"a", "b"})
+	rig.Expect(t, must(c.Marker(ctx, "bo")), "")
+	rig.Expect(t, must(c.SetMarker(ctx, "bo", updates.SyncCursor)), updates.SyncCursor)
+	rig.Expect(t, must(c.Unread(ctx, "bo", "")), client.Unread{Count: 1})
+	rig.Expect(t, must(c.Unread(ctx, "bo", start)), client.Unread{Count: 2})
+	rig.Expect(t, bodies(must(c.Export(ctx, "ana")).Posts), []string{"a", "b"})
 
 	for _, ref := range []client.PostRef{made[0].ID, client.External{Author: "ana", ID: "b"}} {
 		edited := must(c.EditPost(ctx, ref, client.Edit{Body: new("edited")}))
-		equal(t, edited.Body == "edited" && !edited.EditedAt.IsZero(), true)
-		equal(t, must(c.Post(ctx, ref)), edited)
+		rig.Expect(t, edited.Body == "edited" && !edited.EditedAt.IsZero(), true)
+		rig.Expect(t, must(c.Post(ctx, ref)), edited)
 		check(c.DeletePost(ctx, ref))
 	}
-	equal(t, must(c.Visible(ctx, "bo", made[0].ID, old.ID)), []client.Post{old})
-	equal(t, must(c.Erase(ctx, "ana")), true)
-	equal(t, len(must(c.Status(ctx)).Queues), 2)
-	equal(t, unused, nil)
+	rig.Expect(t, must(c.Visible(ctx, "bo", made[0].ID, old.ID)), []client.Post{old})
+	rig.Expect(t, must(c.Erase(ctx, "ana")), true)
+	rig.Expect(t, len(must(c.Status(ctx)).Queues), 2)
+	rig.Expect(t, unused, nil)
 }
 
 func TestAnyIDReachesItsOwnUser(t *testing.T) {
@@ -98,10 +98,10 @@ func TestAnyIDReachesItsOwnUser(t *testing.T) {
 	for _, id := range []string{".", "..", "...", "/", "team/42", "../status", "a/../b", "%2E", "a b?#+&", "zoë@example.org"} {
 		check(c.Add(ctx, id, client.Following, id))
 		post := must(c.Publish(ctx, client.Draft{Author: id, Body: "x", ExternalID: id}))
-		equal(t, must(c.Post(ctx, client.External{Author: id, ID: id})), post)
-		equal(t, collect(c.Home(ctx, id, client.HomeQuery{})), []client.Post{post})
-		equal(t, collect(c.Posts(ctx, id, id)), []client.Post{post})
-		equal(t, must(c.User(ctx, id)).ID, id)
+		rig.Expect(t, must(c.Post(ctx, client.External{Author: id, ID: id})), post)
+		rig.Expect(t, collect(c.Home(ctx, id, client.HomeQuery{})), []client.Post{post})
+		rig.Expect(t, collect(c.Posts(ctx, id, id)), []client.Post{post})
+		rig.Expect(t, must(c.User(ctx, id)).ID, id)
 	}
 }
 
@@ -117,7 +117,7 @@ func TestIteratorsCrossPagesAndCanBeRunAgain(t *testing.T) {
 	check(c.AddFollows(ctx, follows))
 	followers := c.List(ctx, "ana", client.Followers)
 	for range 2 {
-		equal(t, slices.Sorted(slices.Values(collect(followers))), want)
+		rig.Expect(t, slices.Sorted(slices.Values(collect(followers))), want)
 	}
 }
 

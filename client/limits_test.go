@@ -33,12 +33,12 @@ func TestAStreamRefusedWith429OpensOnceThereIsRoom(t *testing.T) {
 	for _, err := range client.New(p.URL, rig.Key).Stream(first, "bo", since) {
 		check(err)
 		for event, err := range second.Stream(t.Context(), "bo", since) {
-			equal(t, must(event, err).Post.Body, "hello")
+			rig.Expect(t, must(event, err).Post.Body, "hello")
 			break
 		}
 		break
 	}
-	equal(t, errors.Is(first.Err(), context.Canceled), true)
+	rig.Expect(t, errors.Is(first.Err(), context.Canceled), true)
 }
 
 func TestPostForObeysTheViewersBlocks(t *testing.T) {
@@ -46,7 +46,7 @@ func TestPostForObeysTheViewersBlocks(t *testing.T) {
 	c, ctx := client.New(rig.New(t).Start(rig.API).URL, rig.Key), t.Context()
 	post := must(c.Publish(ctx, client.Draft{Author: "ana", Body: "x"}))
 	check(c.Add(ctx, "ana", client.Blocks, "bo"))
-	equal(t, must(c.PostFor(ctx, "cy", post.ID)), post)
+	rig.Expect(t, must(c.PostFor(ctx, "cy", post.ID)), post)
 	_, err := c.PostFor(ctx, "bo", post.ID)
-	equal(t, errors.Is(err, client.ErrNotFound), true)
+	rig.Expect(t, errors.Is(err, client.ErrNotFound), true)
 }

@@ -30,9 +30,9 @@ func TestAPostWhoseAnswerIsLostIsStoredOnce(t *testing.T) {
 	must(c.Publish(ctx, client.Draft{Author: "ana", Body: "a"}))
 	drafts := []client.Draft{{Author: "ana", Body: "b"}, {Author: "ana", Body: "b"}}
 	must(c.PublishAll(ctx, drafts))
-	equal(t, sent, 4)
-	equal(t, drafts[0].ExternalID, "")
-	equal(t, bodies(collect(c.Posts(ctx, "ana", ""))), []string{"b", "b", "a"})
+	rig.Expect(t, sent, 4)
+	rig.Expect(t, drafts[0].ExternalID, "")
+	rig.Expect(t, bodies(collect(c.Posts(ctx, "ana", ""))), []string{"b", "b", "a"})
 }
 
 func TestARedirectedDeleteIsNoSuccess(t *testing.T) {
@@ -43,7 +43,7 @@ func TestARedirectedDeleteIsNoSuccess(t *testing.T) {
 	defer front.Close()
 	err := client.New(front.URL, rig.Key).DeletePost(t.Context(), client.PostID(post))
 	problem, refused := errors.AsType[*client.Problem](err)
-	equal(t, refused && problem.Status == http.StatusMovedPermanently, true)
+	rig.Expect(t, refused && problem.Status == http.StatusMovedPermanently, true)
 }
 
 // refusing returns a client whose every request gets the status, and a count of those requests.
@@ -66,22 +66,22 @@ func TestRetriesAreBoundedAndWaitAsTold(t *testing.T) {
 			c, sent := refusing(http.StatusServiceUnavailable, retryAfter)
 			start := time.Now()
 			_, err := c.Status(t.Context())
-			equal(t, errors.Is(err, client.ErrUnavailable), true)
-			equal(t, *sent, 5)
-			equal(t, time.Since(start).Truncate(10*time.Second), 2*time.Minute)
+			rig.Expect(t, errors.Is(err, client.ErrUnavailable), true)
+			rig.Expect(t, *sent, 5)
+			rig.Expect(t, time.Since(start).Truncate(10*time.Second), 2*time.Minute)
 		}
 
 		c, sent := refusing(http.StatusConflict, "30")
 		_, err := c.Status(t.Context())
-		equal(t, err.Error(), "fanline: 409 Conflict")
-		equal(t, *sent, 1)
+		rig.Expect(t, err.Error(), "fanline: 409 Conflict")
+		rig.Expect(t, *sent, 1)
 
 		c, sent = refusing(http.StatusTooManyRequests, "30")
 		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 		defer cancel()
 		_, err = c.Status(ctx)
-		equal(t, errors.Is(err, context.DeadlineExceeded) && errors.Is(err, client.ErrUnavailable), true)
-		equal(t, *sent, 1)
+		rig.Expect(t, errors.Is(err, context.DeadlineExceeded) && errors.Is(err, client.ErrUnavailable), true)
+		rig.Expect(t, *sent, 1)
 	})
 }
 
@@ -107,16 +107,16 @@ func TestAStreamResumesOnAnotherProcess(t *testing.T) {
 	}
 
 	second.Post("ana", "before")
-	equal(t, receive().Post.Body, "before")
+	rig.Expect(t, receive().Post.Body, "before")
 	first.Stop()
 	serving = second
 	second.Post("ana", "while away")
-	equal(t, receive().Post.Body, "while away")
+	rig.Expect(t, receive().Post.Body, "while away")
 	second.Follow("bo", "cy")
-	equal(t, receive().Reset, true)
+	rig.Expect(t, receive().Reset, true)
 	cancel()
 	_, err, _ := next()
-	equal(t, errors.Is(err, context.Canceled), true)
+	rig.Expect(t, errors.Is(err, context.Canceled), true)
 }
 
 func TestAStreamLeavesASilentConnectionAndEndsWhenRefused(t *testing.T) {
@@ -138,7 +138,7 @@ func TestAStreamLeavesASilentConnectionAndEndsWhenRefused(t *testing.T) {
 		for _, err := range c.Stream(t.Context(), "bo", "start") {
 			errs = append(errs, err)
 		}
-		equal(t, len(errs) == 1 && errors.Is(errs[0], client.ErrUnauthorized), true)
-		equal(t, resumedFrom, []string{"start", "whole"})
+		rig.Expect(t, len(errs) == 1 && errors.Is(errs[0], client.ErrUnauthorized), true)
+		rig.Expect(t, resumedFrom, []string{"start", "whole"})
 	})
 }

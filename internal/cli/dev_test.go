@@ -92,7 +92,7 @@ func TestDevGivesAShellAllItNeeds(t *testing.T) {
 	const key = "it's-$HOME-0123456789"
 	const show = `. "$0"; echo $FANLINE_URL $FANLINE_KEY $FANLINE_TOKEN_SECRETS $FANLINE_POSTGRES_URL $FANLINE_REDIS_URL`
 	ctx, dir := t.Context(), t.TempDir()
-	same(t, strings.Contains(startDev(t, "--dir="+dir, "--api-keys="+key).said, key), false)
+	rig.Expect(t, strings.Contains(startDev(t, "--dir="+dir, "--api-keys="+key).said, key), false)
 	shown, err := exec.CommandContext(ctx, "env", "-i", "sh", "-c", show, filepath.Join(dir, "env")).Output()
 	set := strings.Fields(string(shown))
 	if len(set) != 5 {
@@ -106,5 +106,5 @@ func TestDevGivesAShellAllItNeeds(t *testing.T) {
 	rig.Must(t, err)
 	out, err := execute(ctx, "verify", "--postgres-url", set[3], "--redis-url", set[4])
 	rig.Must(t, err)
-	same(t, out, "Readers checked: 1 (1 right, 0 not cached, 0 wrong, 0 repaired).\n")
+	rig.Expect(t, out, "Readers checked: 1 (1 right, 0 not cached, 0 wrong, 0 repaired).\n")
 }

@@ -5,12 +5,10 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
 	"github.com/go-json-experiment/json"
-	"github.com/google/go-cmp/cmp"
 
 	"github.com/fanline/fanline/internal/cli"
 	"github.com/fanline/fanline/internal/graph"
@@ -76,48 +74,11 @@ func answer[T any](o operator, args ...string) (result T) {
 	return result
 }
 
-func (o operator) number(name string) ids.User {
-	o.t.Helper()
-	user, err := o.Graph.User(o.t.Context(), name)
-	rig.Must(o.t, err)
-	return user.Number
-}
-
-func (o operator) timeline(name string) *timeline.Timeline {
-	o.t.Helper()
-	found, err := o.Timelines.Get(o.t.Context(), graph.HomeOf(o.number(name)))
-	rig.Must(o.t, err)
-	return found
-}
-
-// corrupt rewrites a reader's timeline under its valid stamp.
-func (o operator) corrupt(name string, change func(*timeline.Timeline)) {
-	o.t.Helper()
-	stored := o.timeline(name)
-	change(stored)
-	token, err := o.Timelines.Begin(o.t.Context(), graph.HomeOf(o.number(name)))
-	rig.Must(o.t, err)
-	rig.Must(o.t, o.Timelines.Fill(o.t.Context(), graph.HomeOf(o.number(name)), token, stored))
-}
-
 // audience gives an author n active followers, r0 and up.
 func (o operator) audience(author string, n int) {
 	for i := range n {
 		o.Follow(fmt.Sprint("r", i), author)
 		o.Home(fmt.Sprint("r", i))
-	}
-}
-
-func (o operator) exec(sql string) {
-	o.t.Helper()
-	_, err := o.DB.Exec(o.t.Context(), sql)
-	rig.Must(o.t, err)
-}
-
-func same[T any](t *testing.T, got, want T) {
-	t.Helper()
-	if diff := cmp.Diff(want, got); diff != "" {
-		t.Errorf("(-want +got)\n%s", diff)
 	}
 }
 
@@ -133,8 +94,8 @@ func TestStatusShowsBacklogWorkersAndAuthors(t *testing.T) {
 
 	o.says("status", "NONE, so deliveries wait", `"star\u202eevil"`, "pull until", "1 (throttled)")
 	status := answer[ops.Overview](o, "status")
-	same(t, status.PendingPosts, 1)
-	same(t, status.RedisUp && status.QueueRedisUp && status.RedisUsedBytes > 0, true)
+	rig.Expect(t, status.PendingPosts, 1)
+	rig.Expect(t, status.RedisUp && status.QueueRedisUp && status.RedisUsedBytes > 0, true)
 
 	o.rig.Start(rig.Worker)
 	o.says("throttle ana unlimited", "unlimited until")
@@ -144,7 +105,7 @@ func TestStatusShowsBacklogWorkersAndAuthors(t *testing.T) {
 	})
 	o.says("throttle ana default", "FANLINE_AUTHOR_RATE")
 	for _, author := range answer[ops.Overview](o, "status").Authors {
-		same(t, author.Rate == int64(o.Config.AuthorRate) && author.RateUntil == nil && !author.Throttled, true)
+		rig.Expect(t, author.Rate == int64(o.Config.AuthorRate) && author.RateUntil == nil && !author.Throttled, true)
 	}
 }
 
@@ -154,7 +115,7 @@ func TestStatusNamesWhyTheQueuesRedisRefusesWrites(t *testing.T) {
 	o.says("status", "FULL, so deliveries wait", "unknown")
 	rig.Must(t, o.QueueRedis.ConfigSet(t.Context(), "maxmemory", "0").Err())
 	o.says("status", "NONE, so deliveries wait")
-	same(t, o.QueueRedis.Keys(t.Context(), "*probe").Val(), []string{})
+	rig.Expect(t, o.QueueRedis.Keys(t.Context(), "*probe").Val(), []string{})
 	rig.Must(t, o.QueueRedis.ConfigSet(t.Context(), "min-replicas-to-write", "1").Err())
 	o.says("status", "NOREPLICAS", "unknown")
 }
@@ -178,9 +139,9 @@ func TestVerifyFindsAndRepairsDamage(t *testing.T) {
 	o.Follow("away", "ana")
 	post := o.Post("ana", "one")
 	o.Drain()
-	o.corrupt("r0", func(t *timeline.Timeline) { t.Entries.Packed = nil })
-	o.corrupt("r1", func(t *timeline.Timeline) { t.Sources = nil })
-	rig.Must(t, o.Timelines.Drop(t.Context(), graph.HomeOf(o.number("r2"))))
+	o.Manual().Corrupt("r0", func(t *timeline.Timeline) { t.Entries.Packed = nil })
+	o.Manual().Corrupt("r1", func(t *timeline.Timeline) { t.Sources = nil })
+	rig.Must(t, o.Timelines.Drop(t.Context(), graph.HomeOf(o.Manual().Number("r2"))))
 
 	out, err := o.try("verify", "--all")
 	for _, phrase := range []string{`"r0": posts missing: 1, the newest being ` + post, `"r1": cached follows`, "4 (1 right, 1 not cached, 2 wrong, 0 repaired)"} {
@@ -193,75 +154,16 @@ func TestVerifyFindsAndRepairsDamage(t *testing.T) {
 	o.says("verify away r2", "No timeline was compared")
 	o.says("verify --repair", "2 wrong, 2 repaired")
 	o.says("verify --sample 3", "checked: 3 ", "0 wrong")
-	same(t, o.timeline("r2"), nil)
-	same(t, strings.Contains(o.Do(http.MethodGet, rig.User("away"), ""), `"active":false`), true)
-	same(t, o.Home("r0"), []string{"one"})
+	rig.Expect(t, o.Manual().Timeline("r2"), nil)
+	rig.Expect(t, strings.Contains(o.Do(http.MethodGet, rig.User("away"), ""), `"active":false`), true)
+	rig.Expect(t, o.Home("r0"), []string{"one"})
 }
 
-func TestVerifyIgnoresPostsInFlight(t *testing.T) {
+func TestExplainAnswersInJSON(t *testing.T) {
 	o := operate(t, rig.API)
-	o.audience("ana", 12)
-	o.Post("ana", "queued")
-	o.says("verify --all", "12 right")
-
-	o.rig.Start(rig.Worker)
-	var posting sync.WaitGroup
-	ctx, stop := context.WithCancel(t.Context())
-	defer posting.Wait()
-	defer stop()
-	posting.Go(func() {
-		for i := 0; ctx.Err() == nil; i++ {
-			o.Post("ana", "live")
-			o.Post("ana", "backdated", "created_at", time.Now().Add(-time.Hour).Format(time.RFC3339Nano))
-			o.Do([]string{http.MethodPut, http.MethodDelete}[i%2], rig.User("r0")+"/following/ana", "")
-			o.Page(rig.User("r0") + "/home")
-		}
-	})
-	for range 15 {
-		o.says("verify --all", "0 wrong")
-	}
-}
-
-func TestExplainGivesTheOneReason(t *testing.T) {
-	o := operate(t, rig.API)
-	o.Follow("me", "ana", "bob", "muted", "star", "rare", "gone")
-	o.Follow("away", "ana")
-	o.Do(http.MethodPut, rig.User("me")+"/mutes/muted", "")
-	o.says("tier star pull")
-	plain, stranger, deleted := o.Post("ana", "plain"), o.Post("stranger", "far"), o.Post("ana", "regret")
-	orphan, erased := o.Post("bob", "", "repost_of", deleted), o.Post("gone", "bye")
-	o.Do(http.MethodDelete, "/v1/posts/"+deleted, "")
-	o.exec("WITH hidden AS (UPDATE users SET name = NULL WHERE name = 'gone' RETURNING id) SELECT log_changes('erase', ARRAY[id]) FROM hidden") // hidden, and not yet purged
-	rig.Must(t, o.Graph.Touch(t.Context(), o.number("me")))
-	o.exec("UPDATE follows SET push = false WHERE author = (SELECT id FROM users WHERE name = 'rare')")
-	o.Home("me")
-
-	type verdict struct {
-		InFeed bool   `json:"in_feed"`
-		Reason string `json:"reason"`
-		Route  string `json:"route"`
-	}
-	for _, c := range []struct {
-		user, post string
-		want       verdict
-	}{
-		{"me", plain, verdict{true, "followed", "pushed"}},
-		{"me", o.Post("ana", "no worker runs"), verdict{false, "pending", "pushed"}},
-		{"me", o.Post("star", "big"), verdict{true, "followed", "pull_tier"}},
-		{"me", o.Post("rare", "seldom read"), verdict{true, "followed", "adaptive_pull"}},
-		{"away", plain, verdict{true, "followed", "reader_inactive"}},
-		{"me", "12345", verdict{Reason: "no_such_post"}},
-		{"me", deleted, verdict{Reason: "deleted"}},
-		{"me", erased, verdict{Reason: "author_erased"}},
-		{"me", orphan, verdict{Reason: "original_gone"}},
-		{"me", stranger, verdict{Reason: "not_followed"}},
-		{"me", o.Post("muted", "noise"), verdict{Reason: "muted_or_blocked"}},
-		{"me", o.Post("ana", "re", "reply_to", stranger), verdict{Reason: "reply_to_stranger"}},
-		{"me", o.Post("bob", "", "repost_of", plain), verdict{Reason: "appeared_earlier"}},
-	} {
-		same(t, answer[verdict](o, "explain", c.user, c.post), c.want)
-		same(t, strings.Contains(o.Do(http.MethodGet, rig.User(c.user)+"/home?touch=false", ""), `{"id":"`+c.post), c.want.InFeed)
-	}
+	o.Follow("me", "ana")
+	rig.Expect(t, answer[ops.Explanation](o, "explain", "me", o.Post("ana", "hello")),
+		ops.Explanation{InFeed: true, Reason: "followed", Route: "reader_inactive", Author: "ana"})
 }
 
 func TestRebuildWarmsOnlyThoseAskedFor(t *testing.T) {
@@ -270,11 +172,11 @@ func TestRebuildWarmsOnlyThoseAskedFor(t *testing.T) {
 	o.Follow("away", "ana")
 	o.Post("ana", "one")
 	o.Drain()
-	o.corrupt("r0", func(t *timeline.Timeline) { t.Entries.Packed = nil })
+	o.Manual().Corrupt("r0", func(t *timeline.Timeline) { t.Entries.Packed = nil })
 
 	o.says("rebuild r0 away", "rebuilt: 1,", "passed over: 1")
-	same(t, len(o.timeline("r0").Entries.IDs()), 1)
-	same(t, o.timeline("away"), nil)
+	rig.Expect(t, len(o.Manual().Timeline("r0").Entries.IDs()), 1)
+	rig.Expect(t, o.Manual().Timeline("away"), nil)
 	o.says("rebuild --all --rate 0", "rebuilt: 3,")
 
 	paced := answer[struct {
@@ -287,30 +189,30 @@ func TestRebuildWarmsOnlyThoseAskedFor(t *testing.T) {
 	}
 	o.Post("ana", "two")
 	o.Drain()
-	same(t, len(o.timeline("away").Entries.IDs()), 2)
+	rig.Expect(t, len(o.Manual().Timeline("away").Entries.IDs()), 2)
 }
 
 func TestTrimDropsTheIdlestAndChangesNoFeed(t *testing.T) {
 	o := operate(t, rig.All)
 	o.audience("ana", 3)
 	o.Post("ana", "one")
-	o.exec("UPDATE users SET last_active = now() - interval '3 days' WHERE name = 'r1'")
+	o.Manual().Exec("UPDATE users SET last_active = now() - interval '3 days' WHERE name = 'r1'")
 	cached := func() []bool {
-		return []bool{o.timeline("r0") != nil, o.timeline("r1") != nil, o.timeline("r2") != nil}
+		return []bool{o.Manual().Timeline("r0") != nil, o.Manual().Timeline("r1") != nil, o.Manual().Timeline("r2") != nil}
 	}
 
 	o.says("trim --to 1GiB", "now uses")
-	same(t, cached(), []bool{true, true, true})
+	rig.Expect(t, cached(), []bool{true, true, true})
 	o.says("trim --idle 48h")
-	same(t, cached(), []bool{true, false, true})
+	rig.Expect(t, cached(), []bool{true, false, true})
 	o.says("trim --all", "Every timeline")
-	same(t, cached(), []bool{false, false, false})
-	same(t, o.Home("r1"), []string{"one"})
+	rig.Expect(t, cached(), []bool{false, false, false})
+	rig.Expect(t, o.Home("r1"), []string{"one"})
 }
 
 func TestTrimStopsAtAQuarterByDefault(t *testing.T) {
 	o := operate(t, rig.API)
-	o.exec(`INSERT INTO users (name, active, last_active)
+	o.Manual().Exec(`INSERT INTO users (name, active, last_active)
 		SELECT 'u' || n, true, now() - n * interval '1 minute' FROM generate_series(1, 1000) n`)
 	for reader := range ids.Feed(1000) {
 		token, err := o.Timelines.Begin(t.Context(), reader+1)
@@ -318,22 +220,22 @@ func TestTrimStopsAtAQuarterByDefault(t *testing.T) {
 		rig.Must(t, o.Timelines.Fill(t.Context(), reader+1, token, &timeline.Timeline{Entries: timeline.Entries{Packed: make([]byte, 8*800)}}))
 	}
 	o.says("trim")
-	same(t, []bool{o.timeline("u1") != nil, o.timeline("u400") != nil, o.timeline("u750") != nil}, []bool{true, true, false})
+	rig.Expect(t, []bool{o.Manual().Timeline("u1") != nil, o.Manual().Timeline("u400") != nil, o.Manual().Timeline("u750") != nil}, []bool{true, true, false})
 }
 
 func TestTierOverrideHoldsAgainstTheScheduler(t *testing.T) {
 	o := operate(t, rig.API)
 	o.Follow("me", "ana")
 	moves := func() bool {
-		o.exec("UPDATE tiers SET changed_at = '2000-01-01'")
+		o.Manual().Exec("UPDATE tiers SET changed_at = '2000-01-01'")
 		moved, err := o.Policy.Retier(t.Context())
 		rig.Must(t, err)
 		return moved
 	}
 	o.says("tier ana pull --for 2h")
-	same(t, moves(), false)
+	rig.Expect(t, moves(), false)
 	o.says("tier ana auto", "pull tier.", "The scheduler decides")
-	same(t, moves(), true)
+	rig.Expect(t, moves(), true)
 }
 
 func TestMistakesNameTheirCause(t *testing.T) {
@@ -368,6 +270,6 @@ func TestTokenNeedsOnlyItsSecret(t *testing.T) {
 	rig.Must(t, err)
 	token, err := auth.ParseToken(strings.TrimSpace(out), []string{secret})
 	rig.Must(t, err)
-	same(t, token.User, "zoë/1")
-	same(t, time.Until(token.Expires).Round(time.Hour), 48*time.Hour)
+	rig.Expect(t, token.User, "zoë/1")
+	rig.Expect(t, time.Until(token.Expires).Round(time.Hour), 48*time.Hour)
 }

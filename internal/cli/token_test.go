@@ -21,6 +21,6 @@ func TestOnlyATokenSignedAfterAnErasureOpensTheID(t *testing.T) {
 	before := sign()
 	p.Do("DELETE", "/v1/users/bo", "")
 	after := sign()
-	same(t, p.Call("GET", "/v1/users/bo/home", "", "Authorization", before).Status, 401)
-	same(t, p.Call("GET", "/v1/users/bo/home", "", "Authorization", after).Status, 200)
+	rig.Expect(t, p.Call("GET", "/v1/users/bo/home", "", "Authorization", before).Status, 401)
+	rig.Expect(t, p.Call("GET", "/v1/users/bo/home", "", "Authorization", after).Status, 200)
 }

@@ -15,22 +15,23 @@ import (
 
 func TestPagingPastTheCapGivesEveryPostOnce(t *testing.T) {
 	t.Parallel()
-	p := rig.New(t, tinyCaps).Start(rig.All)
-	join(p, "ana", "bo")
-	want := postMany(p, "ana", "post", p.Config.TimelineCap+50)
+	p := rig.New(t, rig.TinyCaps).Start(rig.API | rig.Worker)
+	p.Manual().Join("ana", "bo")
+	want := p.PostMany("ana", "post", p.Config.TimelineCap+50)
 	p.Drain()
-	for _, query := range list("limit=1", "limit=3", "limit=4", "limit=53", "limit=7&consistency=strong") {
-		equal(t, query, p.Home("bo", query), want)
+	for _, query := range rig.List("limit=1", "limit=3", "limit=4", "limit=53") {
+		rig.Equal(t, query, p.Delivered("bo", query), want)
 	}
-	equal(t, "the cursor of an exactly full last page", p.Page("/v1/users/bo/home?limit=53").Next, "")
+	rig.Equal(t, "strong", p.Home("bo", "limit=7&consistency=strong"), want)
+	rig.Equal(t, "the cursor of an exactly full last page", p.Page("/v1/users/bo/home?limit=53").Next, "")
 }
 
 func TestAPageIsFullWhenTheNewestHundredAreDeletedOrHidden(t *testing.T) {
 	t.Parallel()
 	p := rig.New(t).Start(rig.All)
 	p.Do(http.MethodPut, "/v1/users/bo/mutes/troll", "")
-	join(p, "ana", "bo")
-	older := postMany(p, "ana", "older", 6)
+	p.Manual().Join("ana", "bo")
+	older := p.PostMany("ana", "older", 6)
 	stranger := p.Post("stranger", "unseen")
 	var doomed []string
 	for range 34 {
@@ -42,45 +43,45 @@ func TestAPageIsFullWhenTheNewestHundredAreDeletedOrHidden(t *testing.T) {
 	for _, id := range doomed {
 		p.Do(http.MethodDelete, "/v1/posts/"+id, "")
 	}
-	for _, state := range list("warm", "cold") {
+	for _, state := range rig.List("warm", "cold") {
 		page := p.Page("/v1/users/bo/home?limit=5")
-		equal(t, state, page.Bodies(), older[:5])
-		equal(t, state+", next page", p.Page("/v1/users/bo/home?cursor="+page.Next).Bodies(), older[5:])
-		must(t, p.Timelines.Drop(t.Context(), graph.HomeOf(stepwise(t, p.System).number("bo"))))
+		rig.Equal(t, state, page.Bodies(), older[:5])
+		rig.Equal(t, state+", next page", p.Page("/v1/users/bo/home?cursor="+page.Next).Bodies(), older[5:])
+		rig.Must(t, p.Timelines.Drop(t.Context(), graph.HomeOf(p.Manual().Number("bo"))))
 	}
 }
 
 func TestLargeIDsFromOneMillisecondEachShowOnce(t *testing.T) {
 	t.Parallel()
-	p := rig.New(t, tinyCaps).Start(rig.All)
-	join(p, "ana", "bo")
+	p := rig.New(t, rig.TinyCaps).Start(rig.API | rig.Worker)
+	p.Manual().Join("ana", "bo")
 	at := time.Now().Add(-time.Minute).Format(time.RFC3339)
 	var want []string
 	for i := range 12 {
 		want = slices.Insert(want, 0, strconv.Itoa(i))
 		id, err := ids.ParsePost("id", p.Post("ana", want[0], "created_at", at))
-		must(t, err)
-		equal(t, "the id is above 2^53", id > 1<<53, true)
+		rig.Must(t, err)
+		rig.Equal(t, "the id is above 2^53", id > 1<<53, true)
 		p.Drain()
-		equal(t, "one at a time", p.Home("bo", "limit=1"), want)
+		rig.Equal(t, "one at a time", p.Delivered("bo", "limit=1"), want)
 	}
 }
 
 func TestARepostAppearsOnceHoweverFarApart(t *testing.T) {
 	t.Parallel()
-	p := rig.New(t, tinyCaps).Start(rig.All)
+	p := rig.New(t, rig.TinyCaps).Start(rig.API | rig.Worker)
 	p.Follow("rae", "ana", "bo")
-	p.Home("rae")
+	p.Manual().Warm("rae")
 	original := p.Post("stranger", "original")
 	first := p.Post("ana", "first repost", "repost_of", original)
-	between := postMany(p, "ana", "other", 50)
+	between := p.PostMany("ana", "other", 50)
 	p.Post("bo", "second repost", "repost_of", original)
 	p.Drain()
-	for _, query := range list("limit=10", "consistency=strong") {
-		equal(t, query, p.Home("rae", query), append(slices.Clone(between), "first repost"))
+	for _, query := range rig.List("limit=10", "consistency=strong") {
+		rig.Equal(t, query, p.Home("rae", query), append(slices.Clone(between), "first repost"))
 	}
 	p.Do(http.MethodDelete, "/v1/posts/"+first, "")
-	equal(t, "without the first repost", p.Home("rae"), slices.Concat(list("second repost"), between))
+	rig.Equal(t, "without the first repost", p.Delivered("rae"), slices.Concat(rig.List("second repost"), between))
 }
 
 func TestARepostOfADeletedPostIsGoneInEveryWay(t *testing.T) {
@@ -89,9 +90,9 @@ func TestARepostOfADeletedPostIsGoneInEveryWay(t *testing.T) {
 	original := p.Post("ana", "original")
 	repost := p.Post("bo", "repost", "repost_of", original)
 	p.Do(http.MethodDelete, "/v1/posts/"+original, "")
-	equal(t, "GET", p.Call(http.MethodGet, "/v1/posts/"+repost, "").Status, http.StatusNotFound)
+	rig.Equal(t, "GET", p.Call(http.MethodGet, "/v1/posts/"+repost, "").Status, http.StatusNotFound)
 	reply := fmt.Sprintf(`{"author":"cy","body":"reply","reply_to":%q}`, repost)
-	equal(t, "reply", p.Call(http.MethodPost, "/v1/posts", reply).Status, http.StatusUnprocessableEntity)
+	rig.Equal(t, "reply", p.Call(http.MethodPost, "/v1/posts", reply).Status, http.StatusUnprocessableEntity)
 }
 
 func TestTouchFalseLeavesAReaderInactive(t *testing.T) {
@@ -101,28 +102,28 @@ func TestTouchFalseLeavesAReaderInactive(t *testing.T) {
 	p.Follow("bo", "ana")
 	p.Post("ana", "hello")
 	active := func() bool { return rig.Into[graph.User](p, http.MethodGet, "/v1/users/bo", "").Active }
-	equal(t, "feed", p.Home("bo", "touch=false"), list("hello"))
-	equal(t, "active after a look", active(), false)
-	equal(t, "keys after a look", timelineKeys(t, r), nil)
+	rig.Equal(t, "feed", p.Home("bo", "touch=false"), rig.List("hello"))
+	rig.Equal(t, "active after a look", active(), false)
+	rig.Equal(t, "keys after a look", r.TimelineKeys(), nil)
 	p.Home("bo")
-	equal(t, "active after a visit", active(), true)
+	rig.Equal(t, "active after a visit", active(), true)
 }
 
 func TestTopOrderKeepsItsCandidatesWhileScoresChange(t *testing.T) {
 	t.Parallel()
-	p := rig.New(t, tinyCaps).Start(rig.All)
-	join(p, "ana", "bo")
+	p := rig.New(t, rig.TinyCaps).Start(rig.API | rig.Worker)
+	p.Manual().Join("ana", "bo")
 	id := map[string]string{}
 	score := func(body string, score int) {
 		p.Do(http.MethodPost, "/v1/scores", fmt.Sprintf(`{"scores":[{"id":%q,"score":%d}]}`, id[body], score))
 	}
-	for i, body := range list("a", "b", "c", "d", "e", "f") {
+	for i, body := range rig.List("a", "b", "c", "d", "e", "f") {
 		id[body] = p.Post("ana", body)
 		score(body, 100-10*i)
 	}
 	p.Drain()
 	first := p.Page("/v1/users/bo/home?order=top&limit=2")
-	equal(t, "first page", first.Bodies(), list("a", "b"))
+	rig.Equal(t, "first page", first.Bodies(), rig.List("a", "b"))
 
 	id["late"] = p.Post("ana", "late")
 	score("late", 9000)
@@ -131,8 +132,8 @@ func TestTopOrderKeepsItsCandidatesWhileScoresChange(t *testing.T) {
 	p.Do(http.MethodDelete, "/v1/posts/"+id["d"], "")
 	p.Drain()
 	rest := p.Page("/v1/users/bo/home?order=top&cursor=" + first.Next).Bodies()
-	equal(t, "the rest, in any order", slices.Sorted(slices.Values(rest)), list("c", "e", "f"))
-	equal(t, "a new walk", p.Home("bo", "order=top&limit=2"), list("late", "f", "b", "c", "e", "a"))
+	rig.Equal(t, "the rest, in any order", slices.Sorted(slices.Values(rest)), rig.List("c", "e", "f"))
+	rig.Equal(t, "a new walk", p.Delivered("bo", "order=top&limit=2"), rig.List("late", "f", "b", "c", "e", "a"))
 }
 
 func TestTopOrderDecaysScoresWithAge(t *testing.T) {
@@ -144,5 +145,5 @@ func TestTopOrderDecaysScoresWithAge(t *testing.T) {
 		at := time.Now().Add(-time.Duration(post.hours) * time.Hour).Format(time.RFC3339)
 		p.Do(http.MethodPost, "/v1/posts", fmt.Sprintf(`{"author":"ana","body":%q,"created_at":%q,"score":%d}`, body, at, post.score))
 	}
-	equal(t, "ranking", p.Home("bo", "order=top"), list("old", "recent", "new", "ancient"))
+	rig.Equal(t, "ranking", p.Home("bo", "order=top"), rig.List("old", "recent", "new", "ancient"))
 }

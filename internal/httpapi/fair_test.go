@@ -29,7 +29,7 @@ func bystand(t *testing.T, p *rig.Process) {
 	}
 	id := p.Post("friend", "news")
 	events.readUntil(t, id)
-	equal(t, p.Page("/v1/users/bystander/home?consistency=strong&limit=1").Bodies(), list("news"))
+	rig.Expect(t, p.Page("/v1/users/bystander/home?consistency=strong&limit=1").Bodies(), rig.List("news"))
 }
 
 // heapGrowth returns a way to measure the live heap's growth, in MiB. The API runs in the test's
@@ -93,7 +93,7 @@ func TestDeclaredBodiesReserveNothing(t *testing.T) {
 	t.Parallel()
 	p := rig.New(t, withTokens).Start(rig.API)
 	streams := beginMany(t, p, 4, "GET /v1/users/hog/home/stream", signed(t, "hog", nil), "Content-Length: 16777216")
-	equal(t, tally(streams), map[int]int{422: 4})
+	rig.Expect(t, countStatuses(streams), map[int]int{422: 4})
 	bystand(t, p)
 }
 
@@ -126,7 +126,7 @@ func TestUploadsThatOutgrowThePoolTogetherAllFinish(t *testing.T) {
 	for _, upload := range uploads {
 		senders.Go(func() { _, _ = io.WriteString(upload, third+batch) }) // the status tells of a failure
 	}
-	equal(t, tally(uploads), map[int]int{201: 6})
+	rig.Expect(t, countStatuses(uploads), map[int]int{201: 6})
 }
 
 func TestOneUserCannotTakeEveryStream(t *testing.T) {
@@ -135,9 +135,9 @@ func TestOneUserCannotTakeEveryStream(t *testing.T) {
 	const request = "GET /v1/users/hog/home/stream"
 	token := signed(t, "hog", nil)
 	streams := beginMany(t, p, 100, request, token, "Accept: text/event-stream")
-	equal(t, tally(streams), map[int]int{200: 32, 429: 68})
+	rig.Expect(t, countStatuses(streams), map[int]int{200: 32, 429: 68})
 	bystand(t, p)
-	equal(t, begin(t, p, request, rig.Key).head().status, 200)
+	rig.Expect(t, begin(t, p, request, rig.Key).head().status, 200)
 
 	hangUp(streams)
 	testenv.Eventually(t, "closed streams make room", func() bool { return begin(t, p, request, token).head().status == 200 })
@@ -161,7 +161,7 @@ func TestAUsersStreamsShareTheirFollowees(t *testing.T) {
 	p.Post("author 1", "after the mute")
 	for _, stream := range streams {
 		events := stream.readUntil(t, "after the mute")
-		equal(t, []bool{strings.Contains(events, "event: reset"), strings.Contains(events, "muted")}, []bool{true, false})
+		rig.Expect(t, []bool{strings.Contains(events, "event: reset"), strings.Contains(events, "muted")}, []bool{true, false})
 	}
 	atMost(t, "MiB for 30 streams", grown(), 10)
 	bystand(t, p)
@@ -202,7 +202,7 @@ func TestUnreadAnswersPinLittleMemory(t *testing.T) {
 
 			// The user's share comes back, and a client that reads gets every post.
 			answer := begin(t, p, "GET "+c.path, c.credential).head()
-			equal(t, answer.status, 200)
+			rig.Expect(t, answer.status, 200)
 			_, err := io.CopyN(io.Discard, answer.body, 200*store.MaxContentBytes)
 			rig.Must(t, err)
 		})
@@ -227,9 +227,9 @@ func TestLargeAnswersAreWholeJSON(t *testing.T) {
 		"/v1/posts?ids=" + strings.Join(reposts, ",") + strings.Repeat(",1", 300) + "," + reposts[0]: 21,
 	} {
 		items := rig.Into[page](p, "GET", path, "").Items
-		equal(t, len(items), want)
+		rig.Expect(t, len(items), want)
 		for _, item := range items {
-			equal(t, len(item.Original.Body), store.MaxContentBytes)
+			rig.Expect(t, len(item.Original.Body), store.MaxContentBytes)
 		}
 	}
 }
@@ -246,9 +246,9 @@ func TestOneUserCannotFillTheGate(t *testing.T) {
 	unlock := lock(t, p, "LOCK mutes")
 	reads := beginMany(t, p, 32, "GET /v1/users/hog/home?consistency=strong&touch=false", signed(t, "hog", nil))
 	statuses := statusesOf(reads)
-	equal(t, <-statuses, 429)
+	rig.Expect(t, <-statuses, 429)
 	p.Post("stranger", "not cached")
-	equal(t, p.Page("/v1/users/stranger/posts").Bodies(), list("not cached"))
+	rig.Expect(t, p.Page("/v1/users/stranger/posts").Bodies(), rig.List("not cached"))
 	unlock()
 	servedOrTooMany(t, statuses)
 }
@@ -260,7 +260,7 @@ func TestOneUserCannotTakeEveryRequestOrConnection(t *testing.T) {
 	unlock := lock(t, p, "SELECT FROM users WHERE name = 'hog' FOR NO KEY UPDATE")
 	writes := beginMany(t, p, 600, "PUT /v1/users/hog/mutes/other", rig.Key)
 	statuses := statusesOf(writes)
-	equal(t, <-statuses, 429)
+	rig.Expect(t, <-statuses, 429)
 	bystand(t, p)
 	unlock()
 	servedOrTooMany(t, statuses)
@@ -281,8 +281,8 @@ func TestBatchesAndOneAuthorsPostsCannotTakeEveryRequest(t *testing.T) {
 			write.send(body)
 		}
 		statuses := statusesOf(writes)
-		equal(t, <-statuses, 429)
-		equal(t, p.Home("bystander"), list("news"))
+		rig.Expect(t, <-statuses, 429)
+		rig.Expect(t, p.Home("bystander"), rig.List("news"))
 		unlock()
 		servedOrTooMany(t, statuses)
 	}
@@ -293,10 +293,10 @@ func TestABurstByOneUserMeetsNoLimit(t *testing.T) {
 	p := rig.New(t, withTokens).Start(rig.API)
 	p.Follow("bo", "ana")
 	p.Post("ana", "hello")
-	for _, credential := range list(rig.Key, signed(t, "bo", nil)) {
-		equal(t, tally(beginMany(t, p, 20, "GET /v1/users/bo/home/stream", credential)), map[int]int{200: 20})
-		for _, path := range list("home", "home?consistency=strong", "home/unread") {
-			equal(t, tally(beginMany(t, p, 64, "GET /v1/users/bo/"+path, credential)), map[int]int{200: 64})
+	for _, credential := range rig.List(rig.Key, signed(t, "bo", nil)) {
+		rig.Expect(t, countStatuses(beginMany(t, p, 20, "GET /v1/users/bo/home/stream", credential)), map[int]int{200: 20})
+		for _, path := range rig.List("home", "home?consistency=strong", "home/unread") {
+			rig.Expect(t, countStatuses(beginMany(t, p, 64, "GET /v1/users/bo/"+path, credential)), map[int]int{200: 64})
 		}
 	}
 }

@@ -19,7 +19,7 @@ const (
 	previousSecret = "the-previous-secret-0123456789abcdef"
 )
 
-func withTokens(c *config.Config) { c.TokenSecrets = list(tokenSecret, previousSecret) }
+func withTokens(c *config.Config) { c.TokenSecrets = rig.List(tokenSecret, previousSecret) }
 
 func tokenFor(t *testing.T, user string, life time.Duration) string {
 	t.Helper()
@@ -43,7 +43,7 @@ func ask(t *testing.T, p *rig.Process, method, path, body string, headers ...str
 	return rig.Response{Status: resp.StatusCode, Header: resp.Header}
 }
 
-func bearer(credential string) []string { return list("Authorization", "Bearer "+credential) }
+func bearer(credential string) []string { return rig.List("Authorization", "Bearer "+credential) }
 
 // homeRoutes is all that a token opens. It is spelled out so that widening it takes a decision.
 var homeRoutes = map[string]bool{
@@ -69,7 +69,7 @@ func TestEveryRouteNeedsAKey(t *testing.T) {
 				t.Errorf("%s with %q: got %d, want 401 and a challenge", o, headers, resp.Status)
 			}
 		}
-		for _, key := range list(rig.Key, secondKey) {
+		for _, key := range rig.List(rig.Key, secondKey) {
 			if status := ask(t, p, o.Method, path, "", bearer(key)...).Status; status == 401 || status == 403 {
 				t.Errorf("%s with a right key: got %d", o, status)
 			}
@@ -86,10 +86,10 @@ func TestATokenOpensOnlyItsUsersHome(t *testing.T) {
 	sync := p.Page("/v1/users/ana/home").Sync
 	before := p.Do("GET", "/v1/users/bo/export", "")
 
-	for _, holder := range list("ana", "home", "bo/home", "/") {
+	for _, holder := range rig.List("ana", "home", "bo/home", "/") {
 		token := tokenFor(t, holder, time.Hour)
 		for _, o := range operations(t, p) {
-			for _, user := range list(holder, "bo", "Ana", holder+"/", holder+" ") {
+			for _, user := range rig.List(holder, "bo", "Ana", holder+"/", holder+" ") {
 				want, body := http.StatusForbidden, ""
 				if user == holder && homeRoutes[o.String()] {
 					want = http.StatusOK
@@ -113,7 +113,7 @@ func TestATokenOpensOnlyItsUsersHome(t *testing.T) {
 			}
 		}
 	}
-	equal(t, p.Do("GET", "/v1/users/bo/export", ""), before)
+	rig.Expect(t, p.Do("GET", "/v1/users/bo/export", ""), before)
 }
 
 func TestOnlySignedUnexpiredTokensCount(t *testing.T) {
@@ -159,7 +159,7 @@ func TestOnlySignedUnexpiredTokensCount(t *testing.T) {
 			ask(t, p, "GET", "/v1/users/ana/home/stream?access_token="+c.token, "").Status,
 			ask(t, tokensOff, "GET", "/v1/users/ana/home", "", bearer(c.token)...).Status,
 		}
-		t.Run(name, func(t *testing.T) { equal(t, got, []int{c.status, c.status, 401}) })
+		t.Run(name, func(t *testing.T) { rig.Expect(t, got, []int{c.status, c.status, 401}) })
 	}
 }
 
@@ -182,7 +182,7 @@ func TestAStreamEndsWhenItsTokenExpires(t *testing.T) {
 	if time.Now().Before(expires) || !strings.Contains(string(events), "in time") {
 		t.Errorf("the stream ended %v before its token, with %q", time.Until(expires), events)
 	}
-	equal(t, ask(t, p, "GET", path, "").Status, 401)
+	rig.Expect(t, ask(t, p, "GET", path, "").Status, 401)
 }
 
 func TestCORSOpensOnlyHomeRoutesToConfiguredOrigins(t *testing.T) {
@@ -193,7 +193,7 @@ func TestCORSOpensOnlyHomeRoutesToConfiguredOrigins(t *testing.T) {
 		r.Config.CORSOrigins = configured
 		p := r.Start(rig.API)
 		for _, o := range operations(t, p) {
-			for _, origin := range list(app, "http://app.example", app+".evil.example", app+":8443", "null") {
+			for _, origin := range rig.List(app, "http://app.example", app+".evil.example", app+":8443", "null") {
 				want := ""
 				if homeRoutes[o.String()] && (len(configured) == 1 || len(configured) == 2 && origin == app) {
 					want = origin
@@ -205,13 +205,13 @@ func TestCORSOpensOnlyHomeRoutesToConfiguredOrigins(t *testing.T) {
 					if got := resp.Header.Get("Access-Control-Allow-Origin"); got != want {
 						t.Errorf("origins %v, %s from %s: a %d allows %q, want %q", configured, o, origin, resp.Status, got, want)
 					}
-					equal(t, resp.Header.Get("Access-Control-Allow-Credentials"), "")
+					rig.Expect(t, resp.Header.Get("Access-Control-Allow-Credentials"), "")
 				}
 				if want != "" {
-					equal(t, preflight.Status, 204)
-					equal(t, answer.Header.Get("Vary"), "Origin")
-					equal(t, strings.Contains(preflight.Header.Get("Access-Control-Allow-Methods"), o.Method), true)
-					equal(t, strings.Contains(preflight.Header.Get("Access-Control-Allow-Headers"), "Authorization"), true)
+					rig.Expect(t, preflight.Status, 204)
+					rig.Expect(t, answer.Header.Get("Vary"), "Origin")
+					rig.Expect(t, strings.Contains(preflight.Header.Get("Access-Control-Allow-Methods"), o.Method), true)
+					rig.Expect(t, strings.Contains(preflight.Header.Get("Access-Control-Allow-Headers"), "Authorization"), true)
 				}
 			}
 		}

@@ -9,18 +9,21 @@ import (
 
 func TestPostsReachFollowersNewestFirst(t *testing.T) {
 	t.Parallel()
-	p := rig.New(t, func(c *config.Config) { c.TimelineCap = 3 }).Start(rig.All)
+	p := rig.New(t, func(c *config.Config) { c.TimelineCap = 3 }).Start(rig.API | rig.Worker)
 	p.Follow("bo", "ana")
 	p.Follow("cy", "ana", "bo")
-	equal(t, p.Home("bo"), nil)
-	equal(t, p.Home("cy"), nil)
+	rig.Expect(t, p.Home("bo"), nil)
+	rig.Expect(t, p.Home("cy"), nil)
+	p.Manual().Warm("bo", "cy")
 	p.Post("ana", "hello")
 	p.Post("bo", "hi")
 	p.Post("ana", "again")
 	p.Drain()
-	for _, query := range list("", "limit=1", "consistency=strong", "order=top&limit=1") {
-		equal(t, p.Home("bo", query), list("again", "hello"))
-		equal(t, p.Home("cy", query), list("again", "hi", "hello"))
+	for _, query := range rig.List("", "limit=1", "order=top&limit=1") {
+		rig.Expect(t, p.Delivered("bo", query), rig.List("again", "hello"))
+		rig.Expect(t, p.Delivered("cy", query), rig.List("again", "hi", "hello"))
 	}
-	equal(t, p.Home("nobody"), nil)
+	rig.Expect(t, p.Home("bo", "consistency=strong"), rig.List("again", "hello"))
+	rig.Expect(t, p.Home("cy", "consistency=strong"), rig.List("again", "hi", "hello"))
+	rig.Expect(t, p.Home("nobody"), nil)
 }

@@ -124,7 +124,7 @@ func TestExchangesConformToTheOpenAPIDocument(t *testing.T) {
 	sync := p.Page(bo + "/home").Sync
 	reads := func(ids string) {
 		t.Helper()
-		for _, path := range list(
+		for _, path := range rig.List(
 			bo, bo+"/export", ana+"/export", ana+"/posts", ana+"/posts?limit=1", ana+"/followers", bo+"/followers",
 			bo+"/home", bo+"/home?limit=1", bo+"/home?order=top", bo+"/home/updates?since="+sync, bo+"/home/unread", bo+"/home/marker",
 			"/v1/posts?ids="+ids, "/v1/status",
@@ -145,7 +145,7 @@ func TestExchangesConformToTheOpenAPIDocument(t *testing.T) {
 	c.call("POST /v1/scores", `{"scores":[{"id":"`+original+`","score":2}]}`, 204)
 	c.call("PUT "+bo+"/home/marker", `{"sync_cursor":"`+sync+`"}`, 200)
 	c.call("PATCH "+ana+"/posts/e", `{"body":"edited"}`, 200)
-	for _, relation := range list("following", "mutes", "blocks") {
+	for _, relation := range rig.List("following", "mutes", "blocks") {
 		c.call("PUT "+bo+"/"+relation+"/ed", "", 204)
 		c.call("GET "+bo+"/"+relation+"/ed", "", 200)
 		c.call("GET "+bo+"/"+relation+"?limit=1", "", 200)
@@ -154,7 +154,7 @@ func TestExchangesConformToTheOpenAPIDocument(t *testing.T) {
 	}
 	reads(rig.Into[store.Document](p, "GET", ana+"/posts/r", "").ID.String())
 
-	for _, path := range list(ana+"/posts/e", "/v1/posts/"+original) {
+	for _, path := range rig.List(ana+"/posts/e", "/v1/posts/"+original) {
 		c.call("GET "+path, "", 200)
 		c.call("PATCH "+path, `{"data":{"b":2}}`, 200)
 		c.call("PATCH "+path, `{"data":null}`, 200)
@@ -168,7 +168,7 @@ func TestExchangesConformToTheOpenAPIDocument(t *testing.T) {
 	for _, o := range c.ops {
 		c.call(o.Method+" "+o.about("bo"), "", 401, "Authorization", "")
 	}
-	equal(t, slices.Collect(maps.Keys(c.unproven)), list("GET /v1/users/{user}/home/stream")) // which is not JSON
+	rig.Expect(t, slices.Collect(maps.Keys(c.unproven)), rig.List("GET /v1/users/{user}/home/stream")) // which is not JSON
 }
 
 // Generated clients often repeat a parameter, whatever style the document asks for.
@@ -176,8 +176,8 @@ func TestIDsMayBeJoinedOrRepeated(t *testing.T) {
 	t.Parallel()
 	p := rig.New(t).Start(rig.API)
 	a, b := p.Post("ana", "a"), p.Post("ana", "b")
-	for _, separator := range list(",", "&ids=") {
-		equal(t, p.Page("/v1/posts?ids="+a+separator+b).Bodies(), list("a", "b"))
-		equal(t, p.Call("GET", "/v1/posts?ids="+strings.Repeat(a+separator, 1000)+b, "").Status, 422)
+	for _, separator := range rig.List(",", "&ids=") {
+		rig.Expect(t, p.Page("/v1/posts?ids="+a+separator+b).Bodies(), rig.List("a", "b"))
+		rig.Expect(t, p.Call("GET", "/v1/posts?ids="+strings.Repeat(a+separator, 1000)+b, "").Status, 422)
 	}
 }

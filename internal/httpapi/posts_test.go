@@ -16,24 +16,24 @@ func TestARepeatedPostIsStoredOnce(t *testing.T) {
 	p := rig.New(t).Start(rig.API)
 	first := p.Call("POST", "/v1/posts", `{"author":"ana","body":"x","data":{"a":1,"b":2},"external_id":"e/1"}`)
 	again := p.Call("POST", "/v1/posts", `{"data":{"b":2, "a":1},"author":"ana","body":"x"}`, "Idempotency-Key", "e/1")
-	equal(t, []int{first.Status, again.Status}, []int{201, 200})
-	equal(t, again.Body, first.Body)
-	equal(t, p.Call("POST", "/v1/posts", `{"author":"ana","body":"y","external_id":"e/1"}`).Status, 409)
-	equal(t, p.Call("POST", "/v1/posts", `{"author":"bo","body":"y","external_id":"e/1"}`).Status, 201)
+	rig.Expect(t, []int{first.Status, again.Status}, []int{201, 200})
+	rig.Expect(t, again.Body, first.Body)
+	rig.Expect(t, p.Call("POST", "/v1/posts", `{"author":"ana","body":"y","external_id":"e/1"}`).Status, 409)
+	rig.Expect(t, p.Call("POST", "/v1/posts", `{"author":"bo","body":"y","external_id":"e/1"}`).Status, 201)
 
 	const path = "/v1/users/ana/posts/e%2F1"
 	edited := rig.Into[store.Document](p, "PATCH", path, `{"body":"z"}`)
-	equal(t, list(edited.Body, string(edited.Data)), list("z", `{"a":1,"b":2}`))
-	equal(t, edited.EditedAt != nil, true)
-	equal(t, p.Call("POST", "/v1/posts", `{"author":"ana","body":"x","data":{"a":1,"b":2},"external_id":"e/1"}`).Status, 200)
-	equal(t, rig.Into[store.Document](p, "PATCH", path, `{"data":null}`).Data, nil)
+	rig.Expect(t, rig.List(edited.Body, string(edited.Data)), rig.List("z", `{"a":1,"b":2}`))
+	rig.Expect(t, edited.EditedAt != nil, true)
+	rig.Expect(t, p.Call("POST", "/v1/posts", `{"author":"ana","body":"x","data":{"a":1,"b":2},"external_id":"e/1"}`).Status, 200)
+	rig.Expect(t, rig.Into[store.Document](p, "PATCH", path, `{"data":null}`).Data, nil)
 
 	for range 2 {
-		equal(t, p.Call("DELETE", path, "").Status, 204)
+		rig.Expect(t, p.Call("DELETE", path, "").Status, 204)
 	}
-	equal(t, p.Call("GET", path, "").Status, 404)
-	equal(t, p.Call("PATCH", path, `{"body":"back"}`).Status, 404)
-	equal(t, p.Call("POST", "/v1/posts", `{"author":"ana","body":"x","external_id":"e/1"}`).Status, 410)
+	rig.Expect(t, p.Call("GET", path, "").Status, 404)
+	rig.Expect(t, p.Call("PATCH", path, `{"body":"back"}`).Status, 404)
+	rig.Expect(t, p.Call("POST", "/v1/posts", `{"author":"ana","body":"x","external_id":"e/1"}`).Status, 410)
 }
 
 func TestDataComesBackAsGiven(t *testing.T) {
@@ -41,14 +41,14 @@ func TestDataComesBackAsGiven(t *testing.T) {
 	p := rig.New(t).Start(rig.API)
 	const data = `{"big":123456789012345678901234567890,"huge":1e400,"exact":0.10,"nul":"\u0000","html":"<b>"}`
 	made := rig.Into[store.Document](p, "POST", "/v1/posts", `{"author":"ana","data":`+data+`}`)
-	equal(t, string(made.Data), data)
-	equal(t, rig.Into[store.Document](p, "GET", "/v1/posts/"+made.ID.String(), ""), made)
+	rig.Expect(t, string(made.Data), data)
+	rig.Expect(t, rig.Into[store.Document](p, "GET", "/v1/posts/"+made.ID.String(), ""), made)
 }
 
 func TestAnyUserIDWorksInPaths(t *testing.T) {
 	t.Parallel()
 	p := rig.New(t).Start(rig.API)
-	for _, name := range list("0", "zoë@example.org", "team/42", "a b?#%", "'; --", "NULL", `{"a",\}`, "...", "/", strings.Repeat("é", 64)) {
+	for _, name := range rig.List("0", "zoë@example.org", "team/42", "a b?#%", "'; --", "NULL", `{"a",\}`, "...", "/", strings.Repeat("é", 64)) {
 		var escaped strings.Builder
 		for _, b := range []byte(name) {
 			fmt.Fprintf(&escaped, "%%%02X", b)
@@ -56,9 +56,9 @@ func TestAnyUserIDWorksInPaths(t *testing.T) {
 		user := "/v1/users/" + escaped.String()
 		p.Do("PUT", user+"/following/"+escaped.String(), "")
 		p.Post(name, "by "+name)
-		equal(t, p.Page(user+"/home").Bodies(), list("by "+name))
+		rig.Expect(t, p.Page(user+"/home").Bodies(), rig.List("by "+name))
 		got := rig.Into[graph.User](p, "GET", user, "")
-		equal(t, got, graph.User{ID: name, Followers: 1, Following: 1, Tier: graph.Push, Active: true})
+		rig.Expect(t, got, graph.User{ID: name, Followers: 1, Following: 1, Tier: graph.Push, Active: true})
 	}
 }
 
@@ -124,6 +124,6 @@ func TestBadInputIsRefusedWholeWithItsCause(t *testing.T) {
 			t.Errorf("%.60s %.60s: got %d %.300s, want %d naming %q", c.request, c.body, resp.Status, resp.Body, c.status, c.cause)
 		}
 	}
-	equal(t, p.Call(http.MethodGet, "/v1/users/ana", "").Status, 404)
-	equal(t, rig.Into[store.Document](p, "GET", "/v1/posts/"+id, "").Score, nil)
+	rig.Expect(t, p.Call(http.MethodGet, "/v1/users/ana", "").Status, 404)
+	rig.Expect(t, rig.Into[store.Document](p, "GET", "/v1/posts/"+id, "").Score, nil)
 }

@@ -30,7 +30,7 @@ func begin(t *testing.T, p *rig.Process, request, credential string, headers ...
 	rig.Must(t, err)
 	t.Cleanup(func() { _ = conn.Close() })
 	rig.Must(t, conn.SetDeadline(time.Now().Add(time.Minute)))
-	lines := append(list(request+" HTTP/1.1", "Host: fanline", "Authorization: Bearer "+credential), headers...)
+	lines := append(rig.List(request+" HTTP/1.1", "Host: fanline", "Authorization: Bearer "+credential), headers...)
 	c := rawCall{conn, t}
 	c.send(strings.Join(lines, "\r\n") + "\r\n\r\n")
 	return c
@@ -85,8 +85,8 @@ func beginMany(t *testing.T, p *rig.Process, n int, request, credential string, 
 	return calls
 }
 
-// tally counts the calls' statuses, and leaves their bodies unread.
-func tally(calls []rawCall) map[int]int {
+// countStatuses counts the calls' statuses, and leaves their bodies unread.
+func countStatuses(calls []rawCall) map[int]int {
 	statuses := map[int]int{}
 	for _, c := range calls {
 		statuses[c.head().status]++

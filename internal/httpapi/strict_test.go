@@ -63,13 +63,13 @@ func TestNoRouteIgnoresPartOfARequest(t *testing.T) {
 			}
 		}
 	}
-	equal(t, p.Call("GET", "/v1/users/ana", "").Status, 404)
-	equal(t, begin(t, p, "GET /v1/users/ana/home/stream?access_token=another", rig.Key).head().status, 422)
+	rig.Expect(t, p.Call("GET", "/v1/users/ana", "").Status, 404)
+	rig.Expect(t, begin(t, p, "GET /v1/users/ana/home/stream?access_token=another", rig.Key).head().status, 422)
 
 	// An empty body is none, however it is framed.
 	chunked := begin(t, p, "PUT /v1/users/ana/mutes/bo", rig.Key, "Transfer-Encoding: chunked")
 	chunked.send("0\r\n\r\n")
-	equal(t, chunked.head().status, 204)
+	rig.Expect(t, chunked.head().status, 204)
 }
 
 func TestBodiesOfUnknownLength(t *testing.T) {
@@ -85,7 +85,7 @@ func TestBodiesOfUnknownLength(t *testing.T) {
 	} {
 		call := begin(t, p, c.request, rig.Key, "Transfer-Encoding: chunked")
 		call.send(fmt.Sprintf("%x\r\n%s\r\n0\r\n\r\n", len(c.body), c.body))
-		equal(t, call.head().status, c.status)
+		rig.Expect(t, call.head().status, c.status)
 	}
 }
 
@@ -94,7 +94,7 @@ func TestAViewerIsShownNoSinglePostAcrossABlock(t *testing.T) {
 	p := rig.New(t).Start(rig.API)
 	id := p.Post("ana", "not for bo", "external_id", "e")
 	p.Do("PUT", "/v1/users/ana/blocks/bo", "")
-	for _, path := range list("/v1/posts/"+id, "/v1/users/ana/posts/e") {
+	for _, path := range rig.List("/v1/posts/"+id, "/v1/users/ana/posts/e") {
 		for query, status := range map[string]int{"": 200, "?viewer=cy": 200, "?viewer=bo": 404, "?viewer=": 422} {
 			if got := p.Call("GET", path+query, "").Status; got != status {
 				t.Errorf("%s%s: got %d, want %d", path, query, got, status)
@@ -110,10 +110,10 @@ func TestAnIdempotencyKeyIsHonouredOrRefused(t *testing.T) {
 	send := func(body, key string) rig.Response { return p.Call("POST", "/v1/posts", body, "Idempotency-Key", key) }
 	for quoted, bare := range map[string]string{`"k"`: `k`, `"a\"b\\"`: `a"b\`} {
 		first, again := send(post, quoted), send(post, bare)
-		equal(t, []int{first.Status, again.Status}, []int{201, 200})
-		equal(t, again.Body, first.Body)
+		rig.Expect(t, []int{first.Status, again.Status}, []int{201, 200})
+		rig.Expect(t, again.Body, first.Body)
 	}
-	equal(t, send(`{"author":"ana","body":"x","external_id":"k"}`, `"k"`).Status, 200)
+	rig.Expect(t, send(`{"author":"ana","body":"x","external_id":"k"}`, `"k"`).Status, 200)
 	refused(t, "beside another id", send(`{"author":"ana","body":"x","external_id":"e"}`, "other"), "differs from external_id")
 	refused(t, "empty", send(post, `""`), "Idempotency-Key must be 1 to 128")
 	refused(t, "on a batch", p.Call("POST", "/v1/posts/batch", `{"posts":[`+post+`]}`, "Idempotency-Key", "b"), "external_id")
@@ -121,15 +121,15 @@ func TestAnIdempotencyKeyIsHonouredOrRefused(t *testing.T) {
 	// A key that was stored with its quotes still stands for its post.
 	stored := p.Post("ana", "x", "external_id", `"old"`)
 	repeat := send(post, `"old"`)
-	equal(t, []bool{repeat.Status == 200, strings.Contains(repeat.Body, stored)}, []bool{true, true})
-	equal(t, len(p.Page("/v1/users/ana/posts").Items), 3)
+	rig.Expect(t, []bool{repeat.Status == 200, strings.Contains(repeat.Body, stored)}, []bool{true, true})
+	rig.Expect(t, len(p.Page("/v1/users/ana/posts").Items), 3)
 }
 
 func TestNoNewUserIsNamedWithDots(t *testing.T) {
 	t.Parallel()
 	p := rig.New(t).Start(rig.API)
 	marker := `{"sync_cursor":"` + p.Page("/v1/users/ana/home").Sync + `"}`
-	for _, name := range list(".", "..") {
+	for _, name := range rig.List(".", "..") {
 		inPath := strings.Repeat("%2E", len(name))
 		writes := [][3]string{
 			{"POST", "/v1/posts", `{"author":"` + name + `","body":"x"}`},
@@ -139,7 +139,7 @@ func TestNoNewUserIsNamedWithDots(t *testing.T) {
 			{"POST", "/v1/follows", `{"follows":[{"follower":"ana","author":"` + name + `"}]}`},
 			{"PUT", "/v1/users/" + inPath + "/home/marker", marker},
 		}
-		for _, relation := range list("following", "mutes", "blocks") {
+		for _, relation := range rig.List("following", "mutes", "blocks") {
 			writes = append(writes,
 				[3]string{"PUT", "/v1/users/" + inPath + "/" + relation + "/ana"}, [3]string{"PUT", "/v1/users/ana/" + relation + "/" + inPath})
 		}
@@ -155,11 +155,11 @@ func TestNoNewUserIsNamedWithDots(t *testing.T) {
 		for _, write := range writes {
 			p.Do(write[0], write[1], write[2])
 		}
-		equal(t, p.Page("/v1/users/"+inPath+"/posts").Bodies(), list("x", "x"))
+		rig.Expect(t, p.Page("/v1/users/"+inPath+"/posts").Bodies(), rig.List("x", "x"))
 		p.Do("DELETE", "/v1/users/"+inPath, "")
-		equal(t, p.Call("GET", "/v1/users/"+inPath, "").Status, 404)
+		rig.Expect(t, p.Call("GET", "/v1/users/"+inPath, "").Status, 404)
 	}
-	equal(t, rig.Into[store.Document](p, "POST", "/v1/posts", `{"author":"ana","body":"x","external_id":".."}`).ExternalID, "..")
+	rig.Expect(t, rig.Into[store.Document](p, "POST", "/v1/posts", `{"author":"ana","body":"x","external_id":".."}`).ExternalID, "..")
 }
 
 func TestOnesOwnActionsAreNotUnread(t *testing.T) {
@@ -169,7 +169,7 @@ func TestOnesOwnActionsAreNotUnread(t *testing.T) {
 	p.Follow("bo", "project")
 	p.Follow("cy", "project")
 	p.Post("project", "closed a task", "actor", "bo")
-	equal(t, list(unread("bo"), unread("cy")), list(`{"count":0,"capped":false}`, `{"count":1,"capped":false}`))
+	rig.Expect(t, rig.List(unread("bo"), unread("cy")), rig.List(`{"count":0,"capped":false}`, `{"count":1,"capped":false}`))
 }
 
 func TestSchemasLetAnswersGrowButNotRequests(t *testing.T) {
@@ -188,7 +188,7 @@ func TestSchemasLetAnswersGrowButNotRequests(t *testing.T) {
 			closed[name] = true
 		}
 	}
-	equal(t, closed, map[string]bool{
+	rig.Expect(t, closed, map[string]bool{
 		"NewPost": true, "NewPosts": true, "PostEdit": true, "NewMarker": true, "Follow": true, "Follows": true, "Score": true, "Scores": true,
 	})
 }

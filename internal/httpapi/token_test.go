@@ -19,7 +19,7 @@ func TestATokenMustBeMeantForFanlineAndMayComeFromAFastClock(t *testing.T) {
 	}{
 		"another audience":  {jwt.MapClaims{"aud": "billing"}, 401},
 		"ours":              {jwt.MapClaims{"aud": "fanline"}, 200},
-		"ours among others": {jwt.MapClaims{"aud": list("billing", "fanline")}, 200},
+		"ours among others": {jwt.MapClaims{"aud": rig.List("billing", "fanline")}, 200},
 		"nbf just ahead":    {jwt.MapClaims{"nbf": time.Now().Add(20 * time.Second).Unix()}, 200},
 		"nbf far ahead":     {jwt.MapClaims{"nbf": time.Now().Add(10 * time.Minute).Unix()}, 401},
 		"iat far ahead":     {jwt.MapClaims{"iat": time.Now().UnixMilli()}, 200},
@@ -35,9 +35,9 @@ func TestATokenCreatesNoUser(t *testing.T) {
 	p := rig.New(t, withTokens).Start(rig.API)
 	marker := `{"sync_cursor":"` + p.Page("/v1/users/new/home").Sync + `"}`
 	resp := p.Call("PUT", "/v1/users/new/home/marker", marker, bearer(signed(t, "new", nil))...)
-	equal(t, resp.Body, `{"sync_cursor":null}`)
-	equal(t, p.Call("GET", "/v1/users/new", "").Status, 404)
-	equal(t, p.Do("PUT", "/v1/users/new/home/marker", marker), marker)
+	rig.Expect(t, resp.Body, `{"sync_cursor":null}`)
+	rig.Expect(t, p.Call("GET", "/v1/users/new", "").Status, 404)
+	rig.Expect(t, p.Do("PUT", "/v1/users/new/home/marker", marker), marker)
 }
 
 func TestATokenDiesWithItsUser(t *testing.T) {
@@ -75,7 +75,7 @@ func TestATokenDiesWithItsUser(t *testing.T) {
 	for name, token := range old {
 		expect(name, token, 401)
 	}
-	equal(t, p.Call("GET", "/v1/users/bo", "").Status, 404)
+	rig.Expect(t, p.Call("GET", "/v1/users/bo", "").Status, 404)
 
 	other.Follow("bo", "cy")
 	for name, token := range old {
@@ -90,7 +90,7 @@ func TestAStreamEndsAtItsUsersErasure(t *testing.T) {
 	p, other := r.Start(rig.API), r.Start(rig.API)
 	p.Follow("bo", "ana")
 	var streams []head
-	for _, credential := range list(rig.Key, signed(t, "bo", nil)) {
+	for _, credential := range rig.List(rig.Key, signed(t, "bo", nil)) {
 		streams = append(streams, begin(t, p, "GET /v1/users/bo/home/stream", credential).head())
 	}
 	other.Do("DELETE", "/v1/users/bo", "")
@@ -119,7 +119,7 @@ func TestEventSourceIsToldToComeBackDuringAnOutage(t *testing.T) {
 			!strings.Contains(text, "\nretry: ") || strings.Contains(text, "id: ") {
 			t.Errorf("EventSource got %d %q", answer.status, text)
 		}
-		equal(t, begin(t, p, request, rig.Key).head().status, 503)
+		rig.Expect(t, begin(t, p, request, rig.Key).head().status, 503)
 	}
 
 	unlock := lock(t, p, "LOCK cache_state")

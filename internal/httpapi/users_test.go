@@ -31,23 +31,23 @@ func members(p *rig.Process, path string) []string {
 func TestListsPageThroughActiveAndInactiveUsers(t *testing.T) {
 	t.Parallel()
 	p := rig.New(t).Start(rig.API)
-	for _, name := range list("a", "b", "c", "d", "e") {
+	for _, name := range rig.List("a", "b", "c", "d", "e") {
 		p.Follow(name, "star")
 		p.Follow("star", name)
 	}
 	p.Home("b")
 	p.Home("d")
-	equal(t, members(p, "/v1/users/star/followers"), list("a", "b", "c", "d", "e"))
+	rig.Expect(t, members(p, "/v1/users/star/followers"), rig.List("a", "b", "c", "d", "e"))
 
 	p.Do("PUT", "/v1/users/c/blocks/star", "")
 	p.Do("PUT", "/v1/users/c/mutes/a", "")
-	equal(t, p.Call("PUT", "/v1/users/star/following/c", "").Status, 409)
-	equal(t, members(p, "/v1/users/star/following"), list("a", "b", "d", "e"))
-	equal(t, members(p, "/v1/users/c/blocks"), list("star"))
-	equal(t, members(p, "/v1/users/c/mutes"), list("a"))
-	equal(t, p.Call("GET", "/v1/users/c/mutes/a", "").Status, 200)
-	equal(t, p.Call("GET", "/v1/users/c/following/star", "").Status, 404)
-	equal(t, rig.Into[graph.User](p, "GET", "/v1/users/star", ""), graph.User{ID: "star", Followers: 4, Following: 4, Tier: graph.Push})
+	rig.Expect(t, p.Call("PUT", "/v1/users/star/following/c", "").Status, 409)
+	rig.Expect(t, members(p, "/v1/users/star/following"), rig.List("a", "b", "d", "e"))
+	rig.Expect(t, members(p, "/v1/users/c/blocks"), rig.List("star"))
+	rig.Expect(t, members(p, "/v1/users/c/mutes"), rig.List("a"))
+	rig.Expect(t, p.Call("GET", "/v1/users/c/mutes/a", "").Status, 200)
+	rig.Expect(t, p.Call("GET", "/v1/users/c/following/star", "").Status, 404)
+	rig.Expect(t, rig.Into[graph.User](p, "GET", "/v1/users/star", ""), graph.User{ID: "star", Followers: 4, Following: 4, Tier: graph.Push})
 }
 
 func TestTheFollowLimitRefusesTheWholeBatch(t *testing.T) {
@@ -55,10 +55,10 @@ func TestTheFollowLimitRefusesTheWholeBatch(t *testing.T) {
 	p := rig.New(t, func(c *config.Config) { c.MaxFollowing = 2 }).Start(rig.API)
 	p.Follow("ana", "a")
 	resp := p.Call("POST", "/v1/follows", `{"follows":[{"follower":"ana","author":"b"},{"follower":"ana","author":"c"}]}`)
-	equal(t, resp.Status, 422)
-	equal(t, strings.Contains(resp.Body, "limit of 2 follows"), true)
+	rig.Expect(t, resp.Status, 422)
+	rig.Expect(t, strings.Contains(resp.Body, "limit of 2 follows"), true)
 	p.Follow("ana", "d", "d")
-	equal(t, members(p, "/v1/users/ana/following"), list("a", "d"))
+	rig.Expect(t, members(p, "/v1/users/ana/following"), rig.List("a", "d"))
 }
 
 func TestExportHoldsEverythingAboutAUser(t *testing.T) {
@@ -82,28 +82,28 @@ func TestExportHoldsEverythingAboutAUser(t *testing.T) {
 		Blocks    []string         `json:"blocks"`
 		Posts     []store.Document `json:"posts"`
 	}](p, "GET", "/v1/users/ana/export", "")
-	equal(t, [][]string{{got.Marker}, got.Following, got.Followers, got.Mutes, got.Blocks, rig.Page{Items: got.Posts}.Bodies()},
+	rig.Expect(t, [][]string{{got.Marker}, got.Following, got.Followers, got.Mutes, got.Blocks, rig.Page{Items: got.Posts}.Bodies()},
 		[][]string{{sync}, {"bo"}, {"cy"}, {"di"}, {"ed"}, {"own", "acted"}})
 
-	equal(t, p.Call("DELETE", "/v1/users/ana", "").Status, 204)
-	equal(t, p.Call("GET", "/v1/users/ana/export", "").Status, 404)
+	rig.Expect(t, p.Call("DELETE", "/v1/users/ana", "").Status, 204)
+	rig.Expect(t, p.Call("GET", "/v1/users/ana/export", "").Status, 404)
 }
 
 func TestAnAwkwardIDNeverReachesAnotherRoute(t *testing.T) {
 	t.Parallel()
 	p := rig.New(t).Start(rig.API)
 	post := p.Post("bo", "still here")
-	awkward := list(".", "..", "/")
+	awkward := rig.List(".", "..", "/")
 	storeUsers(t, p, ".", "..")
 	p.Follow("bo", awkward...)
-	equal(t, members(p, "/v1/users/bo/following"), awkward)
+	rig.Expect(t, members(p, "/v1/users/bo/following"), awkward)
 	for _, name := range awkward {
 		p.Do("DELETE", "/v1/users/bo/following/"+url.PathEscape(name), "")
-		equal(t, p.Call("DELETE", rig.User(name)+"/posts/"+post, "").Status, 404)
+		rig.Expect(t, p.Call("DELETE", rig.User(name)+"/posts/"+post, "").Status, 404)
 	}
-	for _, path := range list("/v1/users//bo", "//v1/users/bo/following/..", "/./v1/users/bo/following/..") {
-		equal(t, p.Call("DELETE", path, "").Status, 404)
+	for _, path := range rig.List("/v1/users//bo", "//v1/users/bo/following/..", "/./v1/users/bo/following/..") {
+		rig.Expect(t, p.Call("DELETE", path, "").Status, 404)
 	}
-	equal(t, rig.Into[graph.User](p, "GET", "/v1/users/bo", "").Following, 0)
-	equal(t, p.Page("/v1/users/bo/posts").Bodies(), list("still here"))
+	rig.Expect(t, rig.Into[graph.User](p, "GET", "/v1/users/bo", "").Following, 0)
+	rig.Expect(t, p.Page("/v1/users/bo/posts").Bodies(), rig.List("still here"))
 }

@@ -55,7 +55,7 @@ func TestChaos(t *testing.T) {
 
 // outcome is what one fault did.
 type outcome struct {
-	tally
+	experience
 	recovery time.Duration
 	redriven int // chunks whose jobs it lost
 	kept     int // feeds then compared from a timeline built before it
@@ -102,7 +102,7 @@ func (s *site) endure(faults []fault, count int) {
 func (s *site) suffer(f fault) (o outcome) {
 	const redrives, hits = "fanline_redrives_total", `fanline_cache_lookups_total{cache="timeline",result="hit"}`
 	before := s.views()
-	s.seen = tally{}
+	s.seen = experience{}
 	stop := s.start()
 	defer stop()
 	time.Sleep(pace)
@@ -117,7 +117,7 @@ func (s *site) suffer(f fault) (o outcome) {
 	o.recovery = time.Since(start)
 	stop()
 	s.awaitDelivery()
-	o.tally, o.redriven = s.seen, o.redriven+s.metric(redrives)
+	o.experience, o.redriven = s.seen, o.redriven+s.metric(redrives)
 
 	warm := -s.metric(hits)
 	s.check(false)
@@ -146,7 +146,7 @@ func (s *site) report(outcomes map[string][]outcome) {
 		all := slices.SortedFunc(slices.Values(outcomes[name]), byRecovery)
 		var sum outcome
 		for _, o := range all {
-			sum.tally = tally{sum.requests + o.requests, sum.refused + o.refused, sum.broken + o.broken, max(sum.slowest, o.slowest)}
+			sum.experience = experience{sum.requests + o.requests, sum.refused + o.refused, sum.broken + o.broken, max(sum.slowest, o.slowest)}
 			sum.redriven, sum.kept = sum.redriven+o.redriven, sum.kept+o.kept
 		}
 		fmt.Fprintf(table, "%s\t%d\t%.1f s\t%.1f s\t%d\t%d\t%d\t%.1f s\t%d\t%d\n", name, len(all), all[len(all)/2].recovery.Seconds(),

@@ -157,7 +157,7 @@ func flush(s *site) func() {
 	return nil
 }
 
-// evict removes single keys, as Redis would, and so parts timelines' logs from their views.
+// evict removes single keys, as Redis would, and so parts timelines' entries from their views.
 func evict(s *site) func() {
 	for range 5 {
 		time.Sleep(pace)

@@ -43,11 +43,11 @@ type load struct {
 	world      *model.World
 	deleted    map[int64]time.Time // when each delete was acknowledged
 	unfollowed map[edge]time.Time  // likewise, until a follow is sent
-	seen       tally
+	seen       experience
 }
 
-// tally is what clients saw.
-type tally struct {
+// experience is what clients saw.
+type experience struct {
 	requests, refused, broken int // refused with a 503; broken by the connection
 	slowest                   time.Duration
 }

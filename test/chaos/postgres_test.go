@@ -164,11 +164,11 @@ func TestACommitCutBeforeItsSyncHoldsUpNobodyForLong(t *testing.T) {
 
 func TestAProcessThatStopsReadingLosesItsLocks(t *testing.T) {
 	t.Parallel()
-	r := rig.New(t)
+	r := rig.New(t, func(c *config.Config) { c.Adaptive = false })
 	p, frozen := r.Start(rig.All), r.Open()
 	p.Follow("bo", "ana")
 	p.Follow("gone", "ana")
-	p.Home("bo")
+	p.Manual().Warm("bo")
 	innocent := connect(t, r.Config.PostgresURL) // the app's, or an operator's
 	run(t, innocent, "BEGIN; SELECT pg_advisory_xact_lock(1)")
 
@@ -181,6 +181,7 @@ func TestAProcessThatStopsReadingLosesItsLocks(t *testing.T) {
 		defer unread.Close()
 		p.Post("ana", "delivered")
 		p.Drain()
+		rig.Equal(t, "feed", p.Delivered("bo"), rig.List("delivered"))
 		testenv.Eventually(t, "an erasure goes through", func() bool { return p.Call("DELETE", "/v1/users/gone", "").Status < 300 })
 		return nil
 	})

@@ -74,13 +74,14 @@ func TestEdgesFollowTheTraffic(t *testing.T) {
 		if !slices.Equal(got, pulled) {
 			t.Errorf("%s: pulled edges are %v, want %v", stage, got, pulled)
 		}
+		p.Manual().Warm("rare", "keen")
 		for _, author := range []string{"busy", "quiet"} {
 			feed = slices.Insert(feed, 0, fmt.Sprint(author, " ", stage))
 			p.Post(author, feed[0])
 		}
 		p.Drain()
 		for _, reader := range []string{"rare", "keen"} {
-			if got := p.Home(reader); !slices.Equal(got, feed) {
+			if got := p.Delivered(reader); !slices.Equal(got, feed) {
 				t.Errorf("%s: %s has %v, want %v", stage, reader, got, feed)
 			}
 		}

@@ -34,12 +34,13 @@ const appTables = "CREATE TABLE users (id int PRIMARY KEY); CREATE TABLE posts (
 
 func servesAFeed(t *testing.T, r *rig.Rig) {
 	t.Helper()
+	r.Config.Adaptive = false
 	p := r.Start(rig.All)
 	p.Follow("bo", "ana")
-	p.Home("bo")
+	p.Manual().Warm("bo")
 	p.Post("ana", "hello")
 	p.Drain()
-	if got := p.Home("bo"); !slices.Equal(got, []string{"hello"}) {
+	if got := p.Delivered("bo"); !slices.Equal(got, []string{"hello"}) {
 		t.Errorf("bo has %q", got)
 	}
 }

@@ -22,7 +22,7 @@ func push(t *testing.T, sys *app.System, feed ids.Feed, posts ...ids.Post) {
 	rig.Must(t, sys.Timelines.Push(t.Context(), []timeline.Push{{Feed: feed, Posts: ids.Pack(nil, posts...)}}))
 }
 
-func TestAGrowingLogStaysCompleteAboveItsFloorAndSmall(t *testing.T) {
+func TestAGrowingTimelineStaysCompleteAboveItsFloorAndSmall(t *testing.T) {
 	t.Parallel()
 	sys := rig.New(t).Open()
 	build(t, sys, 1)
@@ -32,18 +32,18 @@ func TestAGrowingLogStaysCompleteAboveItsFloorAndSmall(t *testing.T) {
 		all = append(all, id)
 		push(t, sys, 1, id)
 		if size := sys.QueueRedis.MemoryUsage(t.Context(), "fl1:{1}t1").Val(); size == 0 || size > 8300 {
-			t.Fatalf("after %d posts the log takes %d bytes, want up to 8300", i+1, size)
+			t.Fatalf("after %d posts the timeline takes %d bytes, want up to 8300", i+1, size)
 		}
 	}
 	got, err := sys.Timelines.Get(t.Context(), 1)
 	rig.Must(t, err)
 	above := slices.DeleteFunc(all, func(id ids.Post) bool { return id <= got.Entries.Floor })
 	if len(above) < 790 || slices.ContainsFunc(above, func(id ids.Post) bool { return !slices.Contains(got.Entries.IDs(), id) }) {
-		t.Errorf("%d posts are above the floor and the log has %d; want about 800, all present", len(above), len(got.Entries.IDs()))
+		t.Errorf("%d posts are above the floor and the timeline has %d; want about 800, all present", len(above), len(got.Entries.IDs()))
 	}
 }
 
-func TestAPushLeavesNoStrayOrShortLog(t *testing.T) {
+func TestAPushLeavesNoStrayOrShortTimeline(t *testing.T) {
 	t.Parallel()
 	sys := rig.New(t).Open()
 	keys := func() []string { return sys.QueueRedis.Keys(t.Context(), "fl1:*t[0-9]*").Val() }
@@ -52,7 +52,7 @@ func TestAPushLeavesNoStrayOrShortLog(t *testing.T) {
 	push(t, sys, 2, 10)
 	build(t, sys, 3, 5)
 	if got := keys(); len(got) != 1 {
-		t.Fatalf("logs are %v, want only the built one", got)
+		t.Fatalf("timelines are %v, want only the built one", got)
 	}
 	rig.Must(t, sys.QueueRedis.ConfigSet(t.Context(), "maxmemory", "1").Err())
 	push(t, sys, 3, 10)

@@ -1,9 +1,11 @@
 package rig
 
 import (
+	"fmt"
 	"io"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -95,6 +97,18 @@ func (p *Process) Post(author, body string, fields ...string) string {
 	text, err := json.Marshal(post)
 	Must(p.t, err)
 	return Into[store.Document](p, http.MethodPost, "/v1/posts", string(text)).ID.String()
+}
+
+// PostMany posts "prefix 1" to "prefix n" and returns those bodies, newest first.
+func (p *Process) PostMany(author, prefix string, n int) []string {
+	p.t.Helper()
+	bodies := make([]string, n)
+	for i := range bodies {
+		bodies[i] = fmt.Sprint(prefix, " ", i+1)
+		p.Post(author, bodies[i])
+	}
+	slices.Reverse(bodies)
+	return bodies
 }
 
 // Page gets one page from a path.

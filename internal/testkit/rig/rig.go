@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/redis/go-redis/v9"
 	"go.uber.org/zap"
 	"go.uber.org/zap/zaptest"
 
@@ -25,15 +26,19 @@ const Key = "a-key-for-tests-0123456789"
 
 // Rig is a migrated database, a Redis, and the settings that point at them.
 type Rig struct {
-	Config config.Config
-	Redis  *localdb.Redis
+	Config      config.Config
+	Redis       *localdb.Redis
+	RedisClient *redis.Client // the test's own
+
 	t      testing.TB
+	warmed *sync.Map // by reader, the stored view of the timeline that Warm left
 }
 
 // New makes the servers. Each tune may change the default settings.
 func New(t testing.TB, tune ...func(*config.Config)) *Rig {
 	t.Helper()
-	r := &Rig{Config: config.Default(), Redis: testenv.Redis(t), t: t}
+	r := &Rig{Config: config.Default(), Redis: testenv.Redis(t), t: t, warmed: new(sync.Map)}
+	r.connectRedis()
 	r.Config.PostgresURL, r.Config.RedisURL = testenv.Postgres(t), r.Redis.URL()
 	r.Config.APIKeys, r.Config.SchedulerInterval = []string{Key}, 50*time.Millisecond
 	for _, change := range tune {
@@ -47,7 +52,10 @@ func New(t testing.TB, tune ...func(*config.Config)) *Rig {
 	return r
 }
 
-// Open returns a System with no loops running, for tests that take each step themselves.
+// TinyCaps is a tune under which a few posts or followers cross a timeline's cap, a recent set's and a chunk's.
+func TinyCaps(c *config.Config) { c.TimelineCap, c.AuthorRecentCap, c.ChunkSize = 3, 2, 2 }
+
+// Open returns a System with no loops running.
 func (r *Rig) Open() *app.System {
 	r.t.Helper()
 	sys, err := app.Open(r.t.Context(), r.Config, zaptest.NewLogger(r.t, zaptest.Level(zap.InfoLevel)))
@@ -73,13 +81,14 @@ type Process struct {
 	*app.System
 	URL, AdminURL string // URL is "" without the API role
 	Stop          func() // graceful; also called when the test ends
+	rig           *Rig
 	t             testing.TB
 }
 
 // Start runs the roles as one Process.
 func (r *Rig) Start(role Role) *Process {
 	r.t.Helper()
-	p := &Process{System: r.Open(), t: r.t}
+	p := &Process{System: r.Open(), rig: r, t: r.t}
 	roles := app.Roles{Worker: role&Worker != 0, Scheduler: role&Scheduler != 0}
 	roles.Admin, p.AdminURL = r.listen()
 	if role&API != 0 {
@@ -103,14 +112,6 @@ func (r *Rig) listen() (net.Listener, string) {
 	listener, err := new(net.ListenConfig).Listen(r.t.Context(), "tcp", "127.0.0.1:0")
 	Must(r.t, err)
 	return listener, "http://" + listener.Addr().String()
-}
-
-// Must ends the test if err is not nil.
-func Must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }
 
 // As is the backend's access for reading as a user.

@@ -1,4 +1,4 @@
-package feed_test
+package model_test
 
 import (
 	"cmp"
@@ -32,11 +32,11 @@ func TestConcurrentFeedsMatchTheModel(t *testing.T) {
 			t.Parallel()
 			seed := cmp.Or(flagValue(t, "rapid.seed"), rand.Uint64())
 			t.Log("seed", seed)
-			r := rig.New(t, tinyCaps, func(c *config.Config) {
+			r := rig.New(t, rig.TinyCaps, func(c *config.Config) {
 				c.Adaptive, c.TierDwell, c.LargeAbove, c.PullAbove, c.PushBelow = adaptive, 0, 3, 5, 5
 				c.QueueRedisURL = strings.TrimSuffix(c.RedisURL, "/0") + "/1" // out of reach of the flushes
 			})
-			f := &fleet{t: t, redis: redisOf(t, r), rand: rand.New(rand.NewPCG(seed, 0)), world: model.New()}
+			f := &fleet{t: t, redis: r.RedisClient, rand: rand.New(rand.NewPCG(seed, 0)), world: model.New()}
 			f.apis = []*rig.Process{r.Start(rig.API | rig.Worker), r.Start(rig.API | rig.Worker)}
 			r.Start(rig.Scheduler)
 			for range flagValue(t, "rapid.checks") {
@@ -51,7 +51,7 @@ func TestConcurrentFeedsMatchTheModel(t *testing.T) {
 func flagValue(t *testing.T, name string) uint64 {
 	t.Helper()
 	n, err := strconv.ParseUint(flag.Lookup(name).Value.String(), 10, 64)
-	must(t, err)
+	rig.Must(t, err)
 	return n
 }
 
@@ -96,7 +96,7 @@ func (f *fleet) round() {
 	const watcher = "watcher"
 	for _, user := range users {
 		f.apis[0].Follow(watcher, user)
-		must(f.t, f.world.Follow(watcher, user))
+		rig.Must(f.t, f.world.Follow(watcher, user))
 		blocked := users[f.rand.IntN(len(users))]
 		f.apis[0].Do(http.MethodDelete, rig.User(user)+"/blocks/"+blocked, "")
 		f.world.Unblock(user, blocked)
@@ -138,7 +138,7 @@ func (f *fleet) round() {
 		for _, d := range f.actor(reader).walk(0) {
 			got = append(got, d.entry())
 		}
-		equal(f.t, reader+"'s feed", got, defined(f.world, f.world.Home(reader)))
+		rig.Equal(f.t, reader+"'s feed", got, defined(f.world, f.world.Home(reader)))
 	}
 	for _, p := range f.world.Home(watcher) {
 		if since := slices.ContainsFunc(f.posts, func(q model.Post) bool { return q.ID == p.ID }); since && p.RepostOf == 0 && !seen[p.ID] {
@@ -168,7 +168,7 @@ func (a *actor) act(cast []string) {
 	}
 	change := func(method, relation string, phase int, apply func(string, string)) {
 		if other != a.name {
-			equal(a.t, method+" "+relation, edge(method, relation), http.StatusNoContent)
+			rig.Equal(a.t, method+" "+relation, edge(method, relation), http.StatusNoContent)
 			a.later(phase, func() { apply(a.name, other) })
 		}
 	}
@@ -185,9 +185,9 @@ func (a *actor) act(cast []string) {
 		a.revise(n < 18)
 	case n < 25:
 		if status := edge(http.MethodPut, "following"); status != http.StatusConflict {
-			equal(a.t, "follow", status, http.StatusNoContent)
+			rig.Equal(a.t, "follow", status, http.StatusNoContent)
 			delete(a.shunned, other)
-			a.later(changePhase, func() { must(a.t, a.world.Follow(a.name, other)) })
+			a.later(changePhase, func() { rig.Must(a.t, a.world.Follow(a.name, other)) })
 		}
 	case n < 26:
 		change(http.MethodDelete, "following", changePhase, a.world.Unfollow)
@@ -214,16 +214,16 @@ func (a *actor) publish(p model.Post) {
 		ReplyTo  int64  `json:"reply_to,string,omitzero"`
 		RepostOf int64  `json:"repost_of,string,omitzero"`
 	}{p.Author, p.Body, p.Actor, p.ReplyTo, p.RepostOf})
-	must(a.t, err)
+	rig.Must(a.t, err)
 	resp := a.api().Call(http.MethodPost, "/v1/posts", string(request))
 	if p.RepostOf != 0 && resp.Status == http.StatusOK || p.ReplyTo+p.RepostOf != 0 && (resp.Status == http.StatusUnprocessableEntity || resp.Status == http.StatusConflict) {
 		return // reposted already, deleted or blocked in this round
 	}
-	equal(a.t, resp.Body, resp.Status, http.StatusCreated)
+	rig.Equal(a.t, resp.Body, resp.Status, http.StatusCreated)
 	var made document
-	must(a.t, json.Unmarshal([]byte(resp.Body), &made))
+	rig.Must(a.t, json.Unmarshal([]byte(resp.Body), &made))
 	p.ID, p.CreatedAt = int64(made.ID), made.CreatedAt
-	a.later(addPhase, func() { must(a.t, a.world.Add(p)); a.posts = append(a.posts, p) })
+	a.later(addPhase, func() { rig.Must(a.t, a.world.Add(p)); a.posts = append(a.posts, p) })
 }
 
 // revise deletes or edits one of the actor's own posts.
@@ -241,7 +241,7 @@ func (a *actor) revise(remove bool) {
 		defer a.mu.Unlock()
 		a.deleted = append(a.deleted, id)
 	} else if resp := a.api().Call(http.MethodPatch, path, fmt.Sprintf(`{"body":%q}`, body)); resp.Status != http.StatusNotFound {
-		equal(a.t, resp.Body, resp.Status, http.StatusOK)
+		rig.Equal(a.t, resp.Body, resp.Status, http.StatusOK)
 		a.later(changePhase, func() { _ = a.world.Edit(id, body) }) // its original may have gone since
 	}
 }
@@ -299,7 +299,7 @@ func (a *actor) watch(over <-chan struct{}) map[int64]bool {
 
 // disturb does what must change no feed, until the round is over.
 func (a *actor) disturb(over <-chan struct{}) {
-	h := stepwise(a.t, a.apis[0].System)
+	h := a.apis[0].Manual()
 	for {
 		select {
 		case <-over:
@@ -309,18 +309,18 @@ func (a *actor) disturb(over <-chan struct{}) {
 		user, other := users[a.rand.IntN(len(users))], users[a.rand.IntN(len(users))]
 		switch a.rand.IntN(10) {
 		case 0, 1, 2:
-			h.setTier(user, []graph.Tier{graph.Push, graph.Pull}[a.rand.IntN(2)], 0)
+			h.SetTier(user, []graph.Tier{graph.Push, graph.Pull}[a.rand.IntN(2)], 0)
 		case 3, 4:
-			h.flip(user, other, a.rand.IntN(2) == 0)
+			h.Flip(user, other, a.rand.IntN(2) == 0)
 		case 5:
-			h.Meter.Count(h.number(user), 0, 5000)
-			h.Meter.Count(h.number(other), 5000, 0)
+			h.Meter.Count(h.Number(user), 0, 5000)
+			h.Meter.Count(h.Number(other), 5000, 0)
 		case 6:
-			h.lapse(user)
+			h.Lapse(user)
 		case 7, 8:
-			must(a.t, h.Timelines.Drop(h.ctx, graph.HomeOf(h.number(user))))
+			rig.Must(a.t, h.Timelines.Drop(h.Ctx, graph.HomeOf(h.Number(user))))
 		case 9:
-			must(a.t, a.redis.FlushDB(h.ctx).Err())
+			rig.Must(a.t, a.redis.FlushDB(h.Ctx).Err())
 		}
 	}
 }

@@ -1,32 +1,32 @@
-package feed_test
+package rig
 
 import (
 	"bytes"
 	"net"
 	"net/url"
 	"sync/atomic"
-	"testing"
-
-	"github.com/fanline/fanline/internal/testkit/rig"
 )
 
-// valve is a way to a Rig's Redis that stops twice at each write: before Redis gets it, and before
+// Valve is a way to a Rig's Redis that stops twice at each write: before Redis gets it, and before
 // the client gets the reply. That lets a test act between the stages of a real rebuild.
-type valve struct {
-	url   string
-	stops chan chan<- bool // answer true to go on, or false to cut the connection
+type Valve struct {
+	URL   string
+	Stops chan chan<- bool // answer true to go on, or false to cut the connection
 	ended <-chan struct{}
 }
 
-func newValve(t *testing.T, r *rig.Rig, readTimeout string) *valve {
+// Valve opens a Valve, whose clients give up on a reply after readTimeout.
+func (r *Rig) Valve(readTimeout string) *Valve {
+	t := r.t
 	t.Helper()
+	r.Manual().Join("nobody", "nobody") // Redis learns a rebuild's scripts, so that each is one write and not two
 	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
-	must(t, err)
-	t.Cleanup(func() { must(t, listener.Close()) })
+	Must(t, err)
+	t.Cleanup(func() { Must(t, listener.Close()) })
 	address, err := url.Parse(r.Redis.URL())
-	must(t, err)
+	Must(t, err)
 	address.Host, address.RawQuery = listener.Addr().String(), "read_timeout="+readTimeout
-	v := &valve{url: address.String(), stops: make(chan chan<- bool), ended: t.Context().Done()}
+	v := &Valve{URL: address.String(), Stops: make(chan chan<- bool), ended: t.Context().Done()}
 	go func() {
 		for client, err := listener.Accept(); err == nil; client, err = listener.Accept() {
 			server, err := new(net.Dialer).DialContext(t.Context(), "tcp", r.Redis.Addr())
@@ -46,7 +46,7 @@ func newValve(t *testing.T, r *rig.Rig, readTimeout string) *valve {
 }
 
 // relay only half-closes, as a network does: what a client sent before giving up still arrives.
-func (v *valve) relay(from, to net.Conn, stopsAt func([]byte) bool) {
+func (v *Valve) relay(from, to net.Conn, stopsAt func([]byte) bool) {
 	defer func() { _ = to.(*net.TCPConn).CloseWrite() }()
 	buffer := make([]byte, 64<<10)
 	for {
@@ -60,10 +60,10 @@ func (v *valve) relay(from, to net.Conn, stopsAt func([]byte) bool) {
 	}
 }
 
-func (v *valve) stop() (goOn bool) {
+func (v *Valve) stop() (goOn bool) {
 	answer := make(chan bool, 1)
 	select {
-	case v.stops <- answer:
+	case v.Stops <- answer:
 	case <-v.ended:
 	}
 	select {
@@ -73,8 +73,8 @@ func (v *valve) stop() (goOn bool) {
 	return goOn
 }
 
-// during runs work, and asks atStop what to do at each stop that it makes.
-func (v *valve) during(work func() error, atStop func() (goOn bool)) error {
+// During runs work, and asks atStop what to do at each stop that it makes.
+func (v *Valve) During(work func() error, atStop func() (goOn bool)) error {
 	done := make(chan error, 1)
 	go func() { done <- work() }()
 	var answer chan<- bool
@@ -82,7 +82,7 @@ func (v *valve) during(work func() error, atStop func() (goOn bool)) error {
 		for answer != nil {
 			close(answer)
 			select {
-			case answer = <-v.stops:
+			case answer = <-v.Stops:
 			case <-done: //nolint:errcheck // the test has already failed
 				answer = nil
 			}
@@ -90,19 +90,11 @@ func (v *valve) during(work func() error, atStop func() (goOn bool)) error {
 	}()
 	for {
 		select {
-		case answer = <-v.stops:
+		case answer = <-v.Stops:
 			answer <- atStop()
 			answer = nil
 		case err := <-done:
 			return err
 		}
 	}
-}
-
-// loadScripts has Redis learn a rebuild's scripts, so that each is one write and not two.
-func loadScripts(t *testing.T, r *rig.Rig) {
-	t.Helper()
-	h := stepwise(t, r.Open())
-	h.follow("nobody", "nobody")
-	h.firstPage("nobody")
 }

@@ -1,4 +1,4 @@
-package pg_test
+package system_test
 
 import (
 	"flag"
@@ -11,7 +11,6 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
-	"github.com/jackc/pgx/v5"
 
 	"github.com/fanline/fanline/internal/platform/config"
 	"github.com/fanline/fanline/internal/testkit/rig"
@@ -19,8 +18,6 @@ import (
 )
 
 var record = flag.String("record", "", "write this release's dump and answers under the given name, such as schema-4")
-
-func TestMain(m *testing.M) { testenv.Main(m) }
 
 const keyed = `{"author":"ana","body":"zoë <b>","data":{"n":12345678901234567890},"external_id":"e1","score":2}`
 
@@ -53,20 +50,17 @@ func TestEveryReleasedDatabaseOpensWhole(t *testing.T) {
 			want, err := os.ReadFile(strings.TrimSuffix(name, ".sql") + ".txt")
 			rig.Must(t, err)
 			r := rig.New(t, func(c *config.Config) { // which is migrated next
-				conn, err := pgx.Connect(t.Context(), c.PostgresURL)
-				rig.Must(t, err)
-				_, err = conn.Exec(t.Context(), string(dump))
-				rig.Must(t, err)
-				rig.Must(t, conn.Close(t.Context()))
+				rig.Administer(t, c.PostgresURL, string(dump))
 			})
 			p := r.Start(rig.API | rig.Worker)
 			p.Drain() // the dump owes a delivery
 			if diff := cmp.Diff(string(want), answers(p)); diff != "" {
 				t.Errorf("(-then +now)\n%s", diff)
 			}
+			p.Manual().Warm("bo")
 			p.Post("ana", "new")
 			p.Drain()
-			if got := p.Home("bo"); got[0] != "new" {
+			if got := p.Delivered("bo"); got[0] != "new" {
 				t.Errorf("bo has %v, want the new post first", got)
 			}
 		})
@@ -110,7 +104,7 @@ func TestStoredChainsOfSelfRepliesGetTheirRule(t *testing.T) {
 	dump, err := os.ReadFile("testdata/schema-4.sql")
 	rig.Must(t, err)
 	p := rig.New(t, func(c *config.Config) {
-		asApp(t, c.PostgresURL, string(dump)+`
+		rig.Administer(t, c.PostgresURL, string(dump)+`
 			SET search_path = public;
 			INSERT INTO users (id, name) OVERRIDING SYSTEM VALUE VALUES (101, 'writer'), (102, 'asker');
 			INSERT INTO posts (id, author, reply_to, reply_author, body, created_at) VALUES

@@ -1,4 +1,4 @@
-package feed_test
+package model_test
 
 import (
 	"errors"
@@ -25,18 +25,18 @@ var simpleSteps = []step{
 	{"unfollow, mute or block", 5, (*machine).relate},
 	{"erase", 1, (*machine).erase},
 
-	{"dispatch", 8, func(m *machine) { m.queued = append(m.queued, m.pod().dispatch()...) }},
+	{"dispatch", 8, func(m *machine) { m.queued = append(m.queued, m.pod().Dispatch()...) }},
 	{"deliver one", 8, (*machine).deliverOne},
 	{"deliver again", 3, (*machine).deliverAgain},
 	{"drain", 5, (*machine).drain},
 
-	{"lapse", 2, func(m *machine) { m.pod().lapse(m.user("reader")) }},
+	{"lapse", 2, func(m *machine) { m.pod().Lapse(m.user("reader")) }},
 	{"tier", 4, func(m *machine) {
-		m.pod().setTier(m.user("author"), pick(m, "tier", graph.Pull, graph.Push), pick(m, "hold", 0, time.Hour))
+		m.pod().SetTier(m.user("author"), pick(m, "tier", graph.Pull, graph.Push), pick(m, "hold", 0, time.Hour))
 	}},
-	{"flip", 3, func(m *machine) { m.pod().flip(m.user("reader"), m.user("author"), pick(m, "push", false, true)) }},
+	{"flip", 3, func(m *machine) { m.pod().Flip(m.user("reader"), m.user("author"), pick(m, "push", false, true)) }},
 	{"duties", 3, (*machine).duties},
-	{"evict", 3, func(m *machine) { m.evict(m.user("reader"), pick(m, "keys", "t", "v", "[tv]")) }},
+	{"evict", 3, func(m *machine) { m.evict(m.user("reader"), pick(m, "keys", rig.Entries, rig.View, rig.Whole)) }},
 	{"lose caches", 1, (*machine).loseCaches},
 
 	{"read", 20, func(m *machine) { m.read(m.user("reader")) }},
@@ -51,8 +51,8 @@ var everyStep = append([]step{
 }, simpleSteps...)
 
 func (m *machine) body() string {
-	m.tallied++
-	return fmt.Sprint("#", m.tallied)
+	m.bodies++
+	return fmt.Sprint("#", m.bodies)
 }
 
 // earlier picks a post, live or not, most often a recent one.
@@ -104,21 +104,21 @@ func (m *machine) commit(p model.Post) {
 	})
 	refusal := m.world.Check(p)
 	if errors.Is(refusal, model.ErrMissing) {
-		equal(m.t, "a reference to a missing post is refused", fault.Is(err, fault.Invalid), true)
+		rig.Equal(m.t, "a reference to a missing post is refused", fault.Is(err, fault.Invalid), true)
 		return
 	}
 	if errors.Is(refusal, model.ErrBlocked) {
-		equal(m.t, "a reference across a block is refused", fault.Is(err, fault.Conflict), true)
+		rig.Equal(m.t, "a reference across a block is refused", fault.Is(err, fault.Conflict), true)
 		return
 	}
-	must(m.t, err)
-	if equal(m.t, "created", receipts[0].Receipt.Created, refusal == nil); refusal != nil {
+	rig.Must(m.t, err)
+	if rig.Equal(m.t, "created", receipts[0].Receipt.Created, refusal == nil); refusal != nil {
 		return
 	}
 	if p.ID = int64(receipts[0].Receipt.ID); !backdated {
 		p.CreatedAt = receipts[0].Receipt.CreatedAt
 	}
-	must(m.t, m.world.Add(p))
+	rig.Must(m.t, m.world.Add(p))
 	m.posts, m.backdated[p.ID] = append(m.posts, p), backdated
 }
 
@@ -129,16 +129,16 @@ func (m *machine) edit() {
 	id, body := m.earlier("post").ID, m.body()
 	err := m.pod().Posts.Edit(m.ctx, ids.Post(id), &body, nil)
 	if m.world.Edit(id, body) != nil {
-		equal(m.t, "editing a missing post is refused", fault.Is(err, fault.NotFound), true)
+		rig.Equal(m.t, "editing a missing post is refused", fault.Is(err, fault.NotFound), true)
 		return
 	}
-	must(m.t, err)
+	rig.Must(m.t, err)
 }
 
 func (m *machine) remove() {
 	if len(m.posts) > 0 {
 		id := m.earlier("post").ID
-		must(m.t, m.pod().Posts.Delete(m.ctx, ids.Post(id)))
+		rig.Must(m.t, m.pod().Posts.Delete(m.ctx, ids.Post(id)))
 		m.world.Delete(id)
 	}
 }
@@ -147,10 +147,10 @@ func (m *machine) follow() {
 	edge := graph.Edge{From: m.user("reader"), To: m.user("author")}
 	err := m.pod().Graph.Add(m.ctx, graph.Follows, edge)
 	if m.world.Follow(edge.From, edge.To) != nil {
-		equal(m.t, "a follow across a block is refused", fault.Is(err, fault.Conflict), true)
+		rig.Equal(m.t, "a follow across a block is refused", fault.Is(err, fault.Conflict), true)
 		return
 	}
-	must(m.t, err)
+	rig.Must(m.t, err)
 	m.mayReset(edge.From)
 }
 
@@ -163,19 +163,19 @@ func (m *machine) relate() {
 	}
 	switch verb {
 	case "unfollow":
-		must(m.t, g.Remove(m.ctx, graph.Follows, edge))
+		rig.Must(m.t, g.Remove(m.ctx, graph.Follows, edge))
 		m.world.Unfollow(edge.From, edge.To)
 	case "mute":
-		must(m.t, g.Add(m.ctx, graph.Mutes, edge))
+		rig.Must(m.t, g.Add(m.ctx, graph.Mutes, edge))
 		m.world.Mute(edge.From, edge.To)
 	case "unmute":
-		must(m.t, g.Remove(m.ctx, graph.Mutes, edge))
+		rig.Must(m.t, g.Remove(m.ctx, graph.Mutes, edge))
 		m.world.Unmute(edge.From, edge.To)
 	case "block":
-		must(m.t, g.Add(m.ctx, graph.Blocks, edge))
+		rig.Must(m.t, g.Add(m.ctx, graph.Blocks, edge))
 		m.world.Block(edge.From, edge.To)
 	case "unblock":
-		must(m.t, g.Remove(m.ctx, graph.Blocks, edge))
+		rig.Must(m.t, g.Remove(m.ctx, graph.Blocks, edge))
 		m.world.Unblock(edge.From, edge.To)
 	}
 	m.mayReset(edge.From, edge.To)
@@ -184,7 +184,7 @@ func (m *machine) relate() {
 func (m *machine) erase() {
 	user := m.user("user")
 	_, err := m.pod().Ops.Erase(m.ctx, user)
-	must(m.t, err)
+	rig.Must(m.t, err)
 	m.world.Erase(user)
 	m.mayReset(users...)
 }
@@ -192,7 +192,7 @@ func (m *machine) erase() {
 func (m *machine) deliverOne() {
 	if len(m.queued) > 0 {
 		at := pick(m, "job", 0, len(m.queued)/2, len(m.queued)-1)
-		m.pod().deliver(m.queued[at])
+		m.pod().Deliver(m.queued[at])
 		m.delivered = append(m.delivered, m.queued[at])
 		m.queued = slices.Delete(m.queued, at, at+1)
 	}
@@ -200,13 +200,13 @@ func (m *machine) deliverOne() {
 
 func (m *machine) deliverAgain() {
 	if n := len(m.delivered); n > 0 {
-		m.pod().deliver(m.delivered[pick(m, "job", 0, n/3, n/2, n-1)])
+		m.pod().Deliver(m.delivered[pick(m, "job", 0, n/3, n/2, n-1)])
 	}
 }
 
 // drain leaves the jobs that were already taken to arrive late, after their chunks were re-driven.
 func (m *machine) drain() {
-	m.pod().drain()
+	m.pod().Drain()
 	m.delivered, m.queued = append(m.delivered, m.queued...), nil
 }
 
@@ -214,28 +214,26 @@ func (m *machine) drain() {
 func (m *machine) duties() {
 	pod := m.pod()
 	if pod.Meter != nil {
-		heavy := 1 << min(m.tallied+10, 40)
-		pod.Meter.Count(pod.number(m.user("busy author")), 0, heavy)
-		pod.Meter.Count(pod.number(m.user("keen reader")), heavy, 0)
-		must(m.t, pod.Meter.Flush(m.ctx))
+		heavy := 1 << min(m.bodies+10, 40)
+		pod.Meter.Count(pod.Number(m.user("busy author")), 0, heavy)
+		pod.Meter.Count(pod.Number(m.user("keen reader")), heavy, 0)
+		rig.Must(m.t, pod.Meter.Flush(m.ctx))
 	}
-	pod.exec("UPDATE changes SET logged_at = logged_at - interval '1 day'")
-	pod.duties()
+	pod.Exec("UPDATE changes SET logged_at = logged_at - interval '1 day'")
+	pod.RunDuties()
 }
 
-func (m *machine) evict(reader, kinds string) {
-	keys, err := m.redis.Keys(m.ctx, fmt.Sprintf("fl*}%s%d", kinds, m.pods[0].number(reader))).Result()
-	must(m.t, err)
-	if len(keys) > 0 {
-		must(m.t, m.redis.Del(m.ctx, keys...).Err())
+func (m *machine) evict(reader string, part rig.Part) {
+	if keys := m.rig.KeysOf(graph.HomeOf(m.pods[0].Number(reader)), part); len(keys) > 0 {
+		rig.Must(m.t, m.rig.RedisClient.Del(m.ctx, keys...).Err())
 	}
 }
 
 func (m *machine) loseCaches() {
 	if pick(m, "by", "flush", "new epoch") == "flush" {
-		must(m.t, m.redis.FlushAll(m.ctx).Err())
+		rig.Must(m.t, m.rig.RedisClient.FlushAll(m.ctx).Err())
 	} else {
-		m.pod().exec(store.NewEpoch)
+		m.pod().Exec(store.NewEpoch)
 	}
 }
 
@@ -248,15 +246,15 @@ func (m *machine) followee(reader string) string {
 // slowRebuild lets other steps overtake a rebuild at each of its stages, and may cut it off.
 func (m *machine) slowRebuild() {
 	reader := m.user("reader")
-	m.evict(reader, "[tv]")
+	m.evict(reader, rig.Whole)
 	meanwhile := []step{
 		{"post and deliver", 8, func(m *machine) { m.post(m.followee(reader)); m.drain() }},
-		{"evict", 1, func(m *machine) { m.evict(reader, "t") }},
+		{"evict", 1, func(m *machine) { m.evict(reader, rig.Entries) }},
 		{"rebuild elsewhere", 2, func(m *machine) { m.read(reader) }},
 		{"anything", 4, func(m *machine) { m.step(simpleSteps) }},
 	}
 	stop, cut := 0, pick(m, "cut at stop", 0, 0, 0, 0, 0, 0, 1, 2, 3)
-	must(m.t, m.valve.during(func() error {
+	rig.Must(m.t, m.valve.During(func() error {
 		_, err := m.slow.Feed.Home(m.ctx, rig.As(reader), feed.Query{Limit: 1, Touch: true})
 		return err
 	}, func() bool {
@@ -275,13 +273,13 @@ func (m *machine) pullSpell() {
 	reader := m.user("reader")
 	author := m.followee(reader)
 	m.read(reader)
-	m.pod().setTier(author, graph.Pull, time.Hour)
+	m.pod().SetTier(author, graph.Pull, time.Hour)
 	m.post(author)
 	if pick(m, "backdate into a loaded recent set", false, true) {
 		m.read(reader)
 		m.commit(model.Post{Author: author, Body: m.body(), CreatedAt: m.posts[len(m.posts)-1].CreatedAt.Add(-time.Microsecond)})
 	}
 	m.step(simpleSteps)
-	m.pod().setTier(author, graph.Push, time.Hour)
+	m.pod().SetTier(author, graph.Push, time.Hour)
 	m.read(reader)
 }

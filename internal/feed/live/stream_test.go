@@ -1,4 +1,4 @@
-package feed_test
+package live_test
 
 import (
 	"bufio"
@@ -29,14 +29,14 @@ func listen(t *testing.T, p *rig.Process, reader, lastID string) *listener {
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	t.Cleanup(cancel)
 	req, err := http.NewRequestWithContext(ctx, http.MethodGet, p.URL+rig.User(reader)+"/home/stream", nil)
-	must(t, err)
+	rig.Must(t, err)
 	req.Header.Set("Authorization", "Bearer "+rig.Key)
 	if lastID != "" {
 		req.Header.Set("Last-Event-ID", lastID)
 	}
 	resp, err := http.DefaultClient.Do(req) //nolint:bodyclose // cancel closes it
-	must(t, err)
-	equal(t, "status", resp.StatusCode, http.StatusOK)
+	rig.Must(t, err)
+	rig.Equal(t, "status", resp.StatusCode, http.StatusOK)
 	return &listener{t: t, lines: bufio.NewReader(resp.Body), hangUp: cancel}
 }
 
@@ -45,15 +45,15 @@ func (l *listener) next(n int) (events []string) {
 	l.t.Helper()
 	for name := ""; len(events) < n; {
 		line, err := l.lines.ReadString('\n')
-		must(l.t, err)
+		rig.Must(l.t, err)
 		switch field, value, _ := strings.Cut(strings.TrimSpace(line), ": "); {
 		case field == "event":
 			name = value
 		case field == "id":
 			l.lastID = value
 		case field == "data" && name == "post":
-			var post document
-			must(l.t, json.Unmarshal([]byte(value), &post))
+			var post store.Document
+			rig.Must(l.t, json.Unmarshal([]byte(value), &post))
 			events = append(events, post.Body)
 		case field == "data":
 			events = append(events, name)
@@ -71,7 +71,7 @@ func TestAStreamCarriesPostsFromAnotherPodAndResumes(t *testing.T) {
 	l := listen(t, b, "bo", "")
 	a.Post("stranger", "not followed")
 	a.Post("ana", "live")
-	equal(t, "live", l.next(1), list("live"))
+	rig.Equal(t, "live", l.next(1), rig.List("live"))
 	l.hangUp()
 
 	b.Post("ana", "missed 1")
@@ -79,7 +79,7 @@ func TestAStreamCarriesPostsFromAnotherPodAndResumes(t *testing.T) {
 	b.Post("ana", "missed 2")
 	l = listen(t, a, "bo", l.lastID)
 	b.Post("ana", "live again")
-	equal(t, "resumed", l.next(3), list("missed 1", "missed 2", "live again"))
+	rig.Equal(t, "resumed", l.next(3), rig.List("missed 1", "missed 2", "live again"))
 }
 
 func TestAStreamObeysUnfollowsAndMutesAtOnce(t *testing.T) {
@@ -91,23 +91,23 @@ func TestAStreamObeysUnfollowsAndMutesAtOnce(t *testing.T) {
 	a.Do(http.MethodDelete, "/v1/users/bo/following/ana", "")
 	a.Post("ana", "unfollowed")
 	a.Post("cy", "first")
-	equal(t, "after an unfollow", l.next(2), list("reset", "first"))
+	rig.Equal(t, "after an unfollow", l.next(2), rig.List("reset", "first"))
 	a.Do(http.MethodPut, "/v1/users/bo/mutes/troll", "")
 	a.Post("cy", "muted", "actor", "troll")
 	a.Post("cy", "second")
-	equal(t, "after a mute", l.next(2), list("reset", "second"))
+	rig.Equal(t, "after a mute", l.next(2), rig.List("reset", "second"))
 }
 
 func TestAStreamDropsAPostDeletedWhileItWaited(t *testing.T) {
 	t.Parallel()
-	h := stepwise(t, rig.New(t).Open())
-	h.follow("bo", "ana")
-	next := h.stream("bo")
-	doomed := h.post("ana", "deleted")
-	h.post("ana", "kept")
-	h.firstPage("bo") // the mirror sees both, and hands them to the stream
-	must(t, h.Posts.Delete(t.Context(), doomed))
-	equal(t, "events", next(), list("kept"))
+	h := rig.New(t).Manual()
+	h.Follow("bo", "ana")
+	next := stream(h, "bo")
+	doomed := h.Post("ana", "deleted")
+	h.Post("ana", "kept")
+	h.FirstPage("bo") // the cache sees both, and hands them to the stream
+	rig.Must(t, h.Posts.Delete(t.Context(), doomed))
+	rig.Equal(t, "events", next(), rig.List("kept"))
 }
 
 func TestAStreamOutlivesARedisRestart(t *testing.T) {
@@ -118,11 +118,11 @@ func TestAStreamOutlivesARedisRestart(t *testing.T) {
 	l := listen(t, p, "bo", "")
 	r.Redis.Kill()
 	p.Post("ana", "while it is down")
-	equal(t, "without Redis", l.next(1), list("while it is down"))
-	must(t, r.Redis.Restart(t.Context()))
-	must(t, p.Timelines.Claim(t.Context())) // starts the new epoch now
+	rig.Equal(t, "without Redis", l.next(1), rig.List("while it is down"))
+	rig.Must(t, r.Redis.Restart(t.Context()))
+	rig.Must(t, p.Timelines.Claim(t.Context())) // starts the new epoch now
 	p.Post("ana", "after")
-	equal(t, "with a new Redis", l.next(1), list("after"))
+	rig.Equal(t, "with a new Redis", l.next(1), rig.List("after"))
 }
 
 func TestAClientThatStopsReadingHarmsNoOne(t *testing.T) {
@@ -134,40 +134,40 @@ func TestAClientThatStopsReadingHarmsNoOne(t *testing.T) {
 	body := strings.Repeat("x", 60_000)
 	for range 12 { // 7 MB, more than the stalled connection's buffers hold
 		_, err := p.Publish.Create(t.Context(), slices.Repeat([]store.Draft{{Author: "ana", Body: body}}, 10)...)
-		must(t, err)
-		equal(t, "the quick client keeps up", slices.Equal(quick.next(10), slices.Repeat(list(body), 10)), true)
+		rig.Must(t, err)
+		rig.Equal(t, "the quick client keeps up", slices.Equal(quick.next(10), slices.Repeat(rig.List(body), 10)), true)
 	}
 }
 
 func TestAStreamThatFallsBehindCatchesUpWithoutAGap(t *testing.T) {
 	t.Parallel()
-	h := stepwise(t, rig.New(t).Open())
-	h.follow("bo", "ana")
-	next := h.stream("bo")
+	h := rig.New(t).Manual()
+	h.Follow("bo", "ana")
+	next := stream(h, "bo")
 	var want []string
 	var drafts []store.Draft
 	for i := range 600 {
 		want, drafts = append(want, strconv.Itoa(i)), append(drafts, store.Draft{Author: "ana", Body: strconv.Itoa(i)})
 	}
 	_, err := h.Publish.Create(t.Context(), drafts...)
-	must(t, err)
-	equal(t, "events", next(), want)
+	rig.Must(t, err)
+	rig.Equal(t, "events", next(), want)
 }
 
 // stream opens a stream at the present, and returns a way to get the bodies of its next events.
-func (h byHand) stream(reader string) (next func() []string) {
-	stream, err := h.Live.Stream(h.ctx, rig.As(reader), "since", "")
-	must(h.t, err)
+func stream(h rig.Manual, reader string) (next func() []string) {
+	stream, err := h.Live.Stream(h.Ctx, rig.As(reader), "since", "")
+	rig.Must(h.T, err)
 	next = func() []string {
-		events, err := stream.Next(h.ctx, time.Second)
-		must(h.t, err)
+		events, err := stream.Next(h.Ctx, time.Second)
+		rig.Must(h.T, err)
 		var items []store.Item
 		for _, event := range events {
-			equal(h.t, "reset", event.Reset, false)
+			rig.Equal(h.T, "reset", event.Reset, false)
 			items = append(items, event.Item)
 		}
-		return h.bodies(items)
+		return h.Bodies(items)
 	}
-	equal(h.t, "events on opening", next(), nil)
+	rig.Equal(h.T, "events on opening", next(), nil)
 	return next
 }

@@ -1,4 +1,4 @@
-package feed_test
+package model_test
 
 import (
 	"fmt"
@@ -8,6 +8,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"pgregory.net/rapid"
 
+	"github.com/fanline/fanline/internal/feed"
 	"github.com/fanline/fanline/internal/store"
 	"github.com/fanline/fanline/internal/testkit/model"
 	"github.com/fanline/fanline/internal/testkit/rig"
@@ -37,7 +38,7 @@ func entriesOf(t rapid.TB, items []store.Item) []entry {
 	entries := make([]entry, len(items))
 	for i, item := range items {
 		var d document
-		must(t, json.Unmarshal(item.AppendJSON(nil), &d))
+		rig.Must(t, json.Unmarshal(item.AppendJSON(nil), &d))
 		entries[i] = d.entry()
 	}
 	return entries
@@ -54,10 +55,10 @@ func defined(w *model.World, posts []model.Post) []entry {
 
 // walk pages a feed to its end, changing pod at each page, and checks it against the model. Only
 // posts that are still being delivered may be missing, and from a strong read not even those.
-func (m *machine) walk(q query, pod int) (items []store.Item, sync string) {
-	what := fmt.Sprintf("%+v from pod %d", q, pod)
+func (m *machine) walk(reader string, q feed.Query, pod int) (items []store.Item, sync string) {
+	what := fmt.Sprintf("%s, %+v from pod %d", reader, q, pod)
 	for ; ; pod++ {
-		page := m.pods[pod%len(m.pods)].page(q)
+		page := m.pods[pod%len(m.pods)].Page(reader, q)
 		if len(page.Items) > q.Limit || page.Next != "" && len(page.Items) < q.Limit {
 			m.t.Fatalf("%s: a page of %d after %d items; more to come: %t", what, len(page.Items), len(items), page.Next != "")
 		}
@@ -65,22 +66,22 @@ func (m *machine) walk(q query, pod int) (items []store.Item, sync string) {
 			break
 		}
 	}
-	want := m.world.Home(q.Reader)
+	want := m.world.Home(reader)
 	if !q.Strong {
-		pending := m.pods[0].pending()
+		pending := m.pods[0].Pending()
 		want = slices.DeleteFunc(want, func(p model.Post) bool {
 			return slices.Contains(pending, p.ID) && !slices.ContainsFunc(items, func(it store.Item) bool { return int64(it.ID) == p.ID })
 		})
 	}
-	equal(m.t, what, entriesOf(m.t, items), defined(m.world, want))
+	rig.Equal(m.t, what, entriesOf(m.t, items), defined(m.world, want))
 	return items, sync
 }
 
 // read is a visit of any kind. With no scores, the ranked order is also the newest first.
 func (m *machine) read(reader string) (items []store.Item, sync string) {
 	kind := pick(m, "read", "cached", "cached", "cached", "cached", "untouched", "strong", "top")
-	return m.walk(query{
-		Reader: reader, Limit: pick(m, "limit", 1, 2, 3, 5, 50),
+	return m.walk(reader, feed.Query{
+		Limit: pick(m, "limit", 1, 2, 3, 5, 50),
 		Touch: kind != "untouched", Strong: kind == "strong", Top: kind == "top",
 	}, pick(m, "pod", 0, 1))
 }
@@ -89,8 +90,8 @@ func (m *machine) read(reader string) (items []store.Item, sync string) {
 func (m *machine) audit() {
 	m.drain()
 	for i, reader := range users {
-		m.walk(query{Reader: reader, Limit: 3}, i)
-		m.walk(query{Reader: reader, Limit: 200, Strong: true}, i+1)
+		m.walk(reader, feed.Query{Limit: 3}, i)
+		m.walk(reader, feed.Query{Limit: 200, Strong: true}, i+1)
 		m.poll(reader)
 	}
 }
@@ -137,7 +138,7 @@ func (m *machine) poll(reader string) {
 	}
 	items, reset := catchUp(reader, c)
 	if reset {
-		equal(m.t, reader+" had cause to reset", c.mayReset, true)
+		rig.Equal(m.t, reader+" had cause to reset", c.mayReset, true)
 		m.load(reader)
 		return
 	}
@@ -147,14 +148,14 @@ func (m *machine) poll(reader string) {
 		}
 	}
 	skipped := slices.DeleteFunc(home, func(p model.Post) bool { return c.known[p.ID] || m.backdated[p.ID] })
-	equal(m.t, "posts that "+reader+" was never sent", defined(m.world, skipped), nil)
+	rig.Equal(m.t, "posts that "+reader+" was never sent", defined(m.world, skipped), nil)
 }
 
 func (m *machine) updates(reader string, c *client) (items []store.Item, reset bool) {
 	pod, limit := m.pod(), pick(m, "limit", 1, 2, 50)
 	for range len(m.posts) + 1 {
 		u, err := pod.Live.Updates(m.ctx, rig.As(reader), c.sync, limit)
-		must(m.t, err)
+		rig.Must(m.t, err)
 		if items, c.sync = append(items, u.Items...), u.Sync; !u.More {
 			return items, u.Reset
 		}
@@ -165,10 +166,10 @@ func (m *machine) updates(reader string, c *client) (items []store.Item, reset b
 
 func (m *machine) resume(reader string, c *client) (items []store.Item, reset bool) {
 	stream, err := m.pod().Live.Stream(m.ctx, rig.As(reader), "since", c.sync)
-	must(m.t, err)
+	rig.Must(m.t, err)
 	defer stream.Close()
 	events, err := stream.Next(m.ctx, time.Second)
-	must(m.t, err)
+	rig.Must(m.t, err)
 	for _, event := range events {
 		if event.Reset {
 			return nil, true

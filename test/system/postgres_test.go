@@ -1,4 +1,4 @@
-package feed_test
+package system_test
 
 import (
 	"fmt"
@@ -8,30 +8,15 @@ import (
 	"testing"
 	"time"
 
-	"github.com/jackc/pgx/v5"
-
 	"github.com/fanline/fanline/internal/platform/config"
-	"github.com/fanline/fanline/internal/platform/pg"
 	"github.com/fanline/fanline/internal/store"
 	"github.com/fanline/fanline/internal/testkit/rig"
 	"github.com/fanline/fanline/internal/testkit/testenv"
 )
 
-// administer runs each statement in a session of its own, outside Fanline's pools.
-func administer(t *testing.T, databaseURL string, statements ...string) {
-	t.Helper()
-	conn, err := pgx.Connect(t.Context(), databaseURL)
-	must(t, err)
-	defer conn.Close(t.Context())
-	for _, sql := range statements {
-		_, err := conn.Exec(t.Context(), sql)
-		must(t, err)
-	}
-}
-
 func databaseName(t *testing.T, databaseURL string) string {
 	parsed, err := url.Parse(databaseURL)
-	must(t, err)
+	rig.Must(t, err)
 	return parsed.Path[1:]
 }
 
@@ -45,23 +30,22 @@ func TestFeedsAreRightAfterARestoreThatKeepsRedis(t *testing.T) {
 	for kind, backUp := range map[string]func(*testing.T, *rig.Rig) (restore func()){
 		"from a template": func(t *testing.T, r *rig.Rig) func() {
 			admin, name := testenv.Postgres(t), databaseName(t, r.Config.PostgresURL)
-			administer(t, admin, endSessions(name), "CREATE DATABASE "+name+"_copy TEMPLATE "+name)
+			rig.Administer(t, admin, endSessions(name), "CREATE DATABASE "+name+"_copy TEMPLATE "+name)
 			return func() {
-				administer(t, admin, "DROP DATABASE "+name+" WITH (FORCE)", "ALTER DATABASE "+name+"_copy RENAME TO "+name)
+				rig.Administer(t, admin, "DROP DATABASE "+name+" WITH (FORCE)", "ALTER DATABASE "+name+"_copy RENAME TO "+name)
 			}
 		},
 		"of the data alone": func(t *testing.T, r *rig.Rig) func() {
-			h := stepwise(t, r.Open())
-			tables, err := pg.Column[string](h.ctx, h.DB, "SELECT tablename FROM pg_tables WHERE schemaname = current_schema")
-			must(t, err)
-			h.exec("CREATE TABLE saved_state AS TABLE cache_state")
+			h := r.Manual()
+			tables := h.Tables()
+			h.Exec("CREATE TABLE saved_state AS TABLE cache_state")
 			return func() { // the other tables were empty
 				for _, table := range tables {
 					if !strings.HasPrefix(table, "fanline_") {
-						h.exec("DELETE FROM " + table)
+						h.Exec("DELETE FROM " + table)
 					}
 				}
-				h.exec("INSERT INTO cache_state TABLE saved_state; ALTER TABLE users ALTER id RESTART")
+				h.Exec("INSERT INTO cache_state TABLE saved_state; ALTER TABLE users ALTER id RESTART")
 			}
 		},
 	} {
@@ -74,7 +58,7 @@ func TestFeedsAreRightAfterARestoreThatKeepsRedis(t *testing.T) {
 			p := r.Start(rig.API)
 			p.Follow("ana", "bo")
 			p.Post("bo", "lost in the restore")
-			equal(t, "feed", p.Home("ana"), list("lost in the restore"))
+			rig.Equal(t, "feed", p.Home("ana"), rig.List("lost in the restore"))
 			p.Stop()
 			restore()
 
@@ -83,8 +67,8 @@ func TestFeedsAreRightAfterARestoreThatKeepsRedis(t *testing.T) {
 			p.Post("di", "blocked")
 			r.Start(rig.Worker)
 			p.Drain()
-			equal(t, "a new user's feed", p.Home("cy"), nil)
-			equal(t, "posts across the block", p.Page("/v1/users/di/posts?viewer=cy").Bodies(), nil)
+			rig.Equal(t, "a new user's feed", p.Home("cy"), nil)
+			rig.Equal(t, "posts across the block", p.Page("/v1/users/di/posts?viewer=cy").Bodies(), nil)
 		})
 	}
 }
@@ -99,16 +83,16 @@ const skewableClock = `
 
 func TestDeliveryAndDatesFollowACorrectedClock(t *testing.T) {
 	t.Parallel()
-	r := rig.New(t, func(c *config.Config) { administer(t, c.PostgresURL, skewableClock) })
+	r := rig.New(t, func(c *config.Config) { rig.Administer(t, c.PostgresURL, skewableClock) })
 	p := r.Start(rig.API)
-	h := stepwise(t, p.System)
-	join(p, "ana", "bo")
+	h := p.Manual()
+	p.Manual().Join("ana", "bo")
 	worker := r.Start(rig.Worker)
-	h.exec("UPDATE public.skew SET by = '1 hour'")
+	h.Exec("UPDATE public.skew SET by = '1 hour'")
 	p.Post("ana", "while fast")
 	p.Drain()
 	worker.Stop()
-	h.exec("UPDATE public.skew SET by = '0'")
+	h.Exec("UPDATE public.skew SET by = '0'")
 
 	seen := p.Page("/v1/users/bo/home").Sync
 	after := rig.Into[store.Document](p, http.MethodPost, "/v1/posts", `{"author":"ana","body":"after"}`)
@@ -116,11 +100,11 @@ func TestDeliveryAndDatesFollowACorrectedClock(t *testing.T) {
 		t.Errorf("a new post is dated %s ahead", ahead)
 	}
 	p.Post("ana", "dated now", "created_at", time.Now().Format(time.RFC3339Nano))
-	equal(t, "updates", p.Page("/v1/users/bo/home/updates?since="+seen).Bodies(), list("dated now", "after"))
+	rig.Equal(t, "updates", p.Page("/v1/users/bo/home/updates?since="+seen).Bodies(), rig.List("dated now", "after"))
 	testenv.Eventually(t, "lag shows", func() bool { return p.Status().OldestPendingMS > 0 })
 	r.Start(rig.Worker)
 	p.Drain()
-	equal(t, "feed", p.Home("bo"), list("dated now", "after", "while fast"))
+	rig.Equal(t, "feed", p.Delivered("bo"), rig.List("dated now", "after", "while fast"))
 }
 
 func TestReadsAreServedWhilePostgresIsReadOnly(t *testing.T) {
@@ -128,22 +112,22 @@ func TestReadsAreServedWhilePostgresIsReadOnly(t *testing.T) {
 	r := rig.New(t)
 	p := r.Start(rig.API)
 	p.Post("ana", "hello")
-	join(p, "ana", "warm")
+	p.Manual().Join("ana", "warm")
 	p.Follow("away", "ana")
-	stepwise(t, p.System).exec("UPDATE users SET last_active = last_active - interval '2 hours'")
+	p.Manual().Exec("UPDATE users SET last_active = last_active - interval '2 hours'")
 	admin, name := testenv.Postgres(t), databaseName(t, r.Config.PostgresURL)
-	administer(t, admin, "ALTER DATABASE "+name+" SET default_transaction_read_only = on", endSessions(name))
+	rig.Administer(t, admin, "ALTER DATABASE "+name+" SET default_transaction_read_only = on", endSessions(name))
 
-	for _, reader := range list("warm", "away") {
+	for _, reader := range rig.List("warm", "away") {
 		testenv.Eventually(t, reader+" is served", func() bool {
 			return strings.Contains(p.Call(http.MethodGet, rig.User(reader)+"/home", "").Body, "hello")
 		})
 		for range 5 {
-			equal(t, "feed", p.Home(reader), list("hello"))
+			rig.Equal(t, "feed", p.Home(reader), rig.List("hello"))
 		}
 	}
 	post := func() int { return p.Call(http.MethodPost, "/v1/posts", `{"author":"ana","body":"x"}`).Status }
-	equal(t, "a post", post(), http.StatusServiceUnavailable)
-	administer(t, admin, fmt.Sprintf("ALTER DATABASE %s RESET default_transaction_read_only", name))
+	rig.Equal(t, "a post", post(), http.StatusServiceUnavailable)
+	rig.Administer(t, admin, fmt.Sprintf("ALTER DATABASE %s RESET default_transaction_read_only", name))
 	testenv.Eventually(t, "posts are taken again", func() bool { return post() == http.StatusCreated })
 }

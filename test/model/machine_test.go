@@ -1,4 +1,4 @@
-package feed_test
+package model_test
 
 import (
 	"context"
@@ -7,7 +7,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/redis/go-redis/v9"
 	"go.uber.org/zap"
 	"pgregory.net/rapid"
 
@@ -19,7 +18,7 @@ import (
 	"github.com/fanline/fanline/internal/testkit/rig"
 )
 
-var users = list("ana", "bo", "cy", "di", "eve")
+var users = rig.List("ana", "bo", "cy", "di", "eve")
 
 // TestFeedsMatchTheModel takes random steps on real servers, with no loop running, and holds
 // every read to the model. TestMain says how to run it for longer.
@@ -29,10 +28,9 @@ func TestFeedsMatchTheModel(t *testing.T) {
 		t.Run(fmt.Sprint("adaptive=", adaptive), func(t *testing.T) {
 			t.Parallel()
 			r := rig.New(t, func(c *config.Config) { c.Adaptive, c.AuthorRate, c.TierDwell = adaptive, 0, 0 })
-			rdb, valve := redisOf(t, r), newValve(t, r, "1m")
-			loadScripts(t, r)
+			valve := r.Valve("1m")
 			rapid.Check(t, func(rt *rapid.T) {
-				m := newMachine(t.Context(), rt, r.Config, rdb, valve)
+				m := newMachine(t.Context(), rt, r, valve)
 				rt.Repeat(map[string]func(*rapid.T){"step": func(*rapid.T) { m.step(everyStep) }})
 				m.audit()
 			})
@@ -44,22 +42,23 @@ func TestFeedsMatchTheModel(t *testing.T) {
 type machine struct {
 	t     *rapid.T
 	ctx   context.Context
-	pods  []byHand
-	slow  byHand // a third pod, which reaches Redis through the valve
-	valve *valve
-	redis *redis.Client
+	pods  []rig.Manual
+	slow  rig.Manual // a third pod, which reaches Redis through the valve
+	valve *rig.Valve
+	rig   *rig.Rig
 
 	world     *model.World
 	posts     []model.Post   // every post ever made
 	backdated map[int64]bool // updates need not carry these
 	clients   map[string]*client
-	tallied   int // numbers the bodies
+	bodies    int // made so far
 
 	queued, delivered []*fanout.Job
 }
 
-func newMachine(ctx context.Context, t *rapid.T, cfg config.Config, rdb *redis.Client, v *valve) *machine {
-	m := &machine{t: t, ctx: ctx, valve: v, redis: rdb, world: model.New(), backdated: map[int64]bool{}, clients: map[string]*client{}}
+func newMachine(ctx context.Context, t *rapid.T, r *rig.Rig, v *rig.Valve) *machine {
+	m := &machine{t: t, ctx: ctx, valve: v, rig: r, world: model.New(), backdated: map[int64]bool{}, clients: map[string]*client{}}
+	cfg := r.Config
 	cfg.TimelineCap = pick(m, "timeline cap", 1, 2, 3, 4)
 	cfg.AuthorRecentCap = pick(m, "recent cap", 1, 2, 3, 4)
 	cfg.ChunkSize = pick(m, "chunk size", 1, 2, 3, 4)
@@ -67,15 +66,15 @@ func newMachine(ctx context.Context, t *rapid.T, cfg config.Config, rdb *redis.C
 	cfg.LargeAbove = 3
 	cfg.PullAbove = pick(m, "pull above", 3, 4, 5)
 	cfg.PushBelow = cfg.PullAbove
-	open := func() byHand {
+	open := func() rig.Manual {
 		sys, err := app.Open(ctx, cfg, zap.NewNop())
-		must(t, err)
+		rig.Must(t, err)
 		t.Cleanup(sys.Close)
-		must(t, sys.Timelines.Claim(ctx))
-		return byHand{sys, t, ctx}
+		rig.Must(t, sys.Timelines.Claim(ctx))
+		return r.ManualOf(t, sys)
 	}
-	m.pods = []byHand{open(), open()}
-	cfg.RedisURL = v.url
+	m.pods = []rig.Manual{open(), open()}
+	cfg.RedisURL = v.URL
 	m.slow = open()
 	m.wipe()
 
@@ -83,8 +82,8 @@ func newMachine(ctx context.Context, t *rapid.T, cfg config.Config, rdb *redis.C
 	for _, reader := range users {
 		for _, author := range users {
 			if pick(m, reader+" follows "+author, false, true, true) {
-				m.pods[0].follow(reader, author)
-				must(t, m.world.Follow(reader, author))
+				m.pods[0].Follow(reader, author)
+				rig.Must(t, m.world.Follow(reader, author))
 			}
 		}
 		m.load(reader)
@@ -98,9 +97,9 @@ func (m *machine) wipe() {
 	deletes, err := pg.Column[string](m.ctx, pod.DB, `
 		SELECT 'DELETE FROM ' || tablename FROM pg_tables
 		WHERE schemaname = current_schema AND tablename <> 'cache_state' AND tablename NOT LIKE 'fanline%'`)
-	must(m.t, err)
-	pod.exec(strings.Join(deletes, ";"))
-	must(m.t, m.redis.FlushAll(m.ctx).Err())
+	rig.Must(m.t, err)
+	pod.Exec(strings.Join(deletes, ";"))
+	rig.Must(m.t, m.rig.RedisClient.FlushAll(m.ctx).Err())
 }
 
 // pick draws one of the choices evenly. rapid's own draws favor the first few.
@@ -116,7 +115,7 @@ func pick[T any](m *machine, label string, choices ...T) T {
 	}).Draw(m.t, label)
 }
 
-func (m *machine) pod() byHand { return m.pods[pick(m, "pod", 0, 1)] }
+func (m *machine) pod() rig.Manual { return m.pods[pick(m, "pod", 0, 1)] }
 
 func (m *machine) user(role string) string { return pick(m, role, users...) }
 
@@ -130,7 +129,7 @@ type step struct {
 func (m *machine) step(steps []step) {
 	var names []string
 	for _, s := range steps {
-		names = append(names, slices.Repeat(list(s.name), s.weight)...)
+		names = append(names, slices.Repeat(rig.List(s.name), s.weight)...)
 	}
 	name := pick(m, "step", names...)
 	steps[slices.IndexFunc(steps, func(s step) bool { return s.name == name })].take(m)

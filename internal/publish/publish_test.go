@@ -1,4 +1,4 @@
-package feed_test
+package publish_test
 
 import (
 	"crypto/rand"
@@ -18,13 +18,13 @@ import (
 // for that transaction it calls meanwhile, commits, and returns the answer.
 func behind(t *testing.T, p *rig.Process, sql string, request func() rig.Response, meanwhile func(pgx.Tx)) (answer rig.Response) {
 	var client sync.WaitGroup
-	must(t, pgx.BeginFunc(t.Context(), p.DB.Pool, func(tx pgx.Tx) error {
+	rig.Must(t, pgx.BeginFunc(t.Context(), p.DB.Pool, func(tx pgx.Tx) error {
 		if _, err := tx.Exec(t.Context(), sql); err != nil {
 			return err
 		}
 		client.Go(func() { answer = request() })
 		testenv.Eventually(t, "the request waits", func() (waits bool) {
-			must(t, tx.QueryRow(t.Context(),
+			rig.Must(t, tx.QueryRow(t.Context(),
 				"SELECT EXISTS (SELECT FROM pg_locks WHERE NOT granted AND pg_backend_pid() = ANY (pg_blocking_pids(pid)))").Scan(&waits))
 			return waits
 		})
@@ -42,7 +42,7 @@ func TestAnEditThatLosesToADeleteFindsNoPost(t *testing.T) {
 	answer := behind(t, p, "UPDATE posts SET deleted = true WHERE id = "+id, func() rig.Response {
 		return p.Call(http.MethodPatch, "/v1/posts/"+id, `{"body":"edited"}`)
 	}, func(pgx.Tx) {})
-	equal(t, answer.Body, answer.Status, http.StatusNotFound)
+	rig.Equal(t, answer.Body, answer.Status, http.StatusNotFound)
 }
 
 func TestLongContentIsStoredBeforeTheOrderLockIsTaken(t *testing.T) {
@@ -60,37 +60,37 @@ func TestLongContentIsStoredBeforeTheOrderLockIsTaken(t *testing.T) {
 	batch := `{"posts":[` + strings.Join(drafts, ",") + `,{"author":"ana","external_id":"short","body":"short"}]}`
 	answer := behind(t, p, "SELECT lock_order()", func() rig.Response { return p.Call(http.MethodPost, "/v1/posts/batch", batch) }, func(tx pgx.Tx) {
 		var stored int
-		must(t, tx.QueryRow(t.Context(), "SELECT pg_table_size('posts')").Scan(&stored))
+		rig.Must(t, tx.QueryRow(t.Context(), "SELECT pg_table_size('posts')").Scan(&stored))
 		if stored < posts*size {
 			t.Errorf("%d bytes are stored as the batch waits for the lock, want %d", stored, posts*size)
 		}
 	})
-	equal(t, "status", answer.Status, http.StatusCreated)
-	equal(t, "repeated", p.Call(http.MethodPost, "/v1/posts/batch", batch).Status, http.StatusOK)
+	rig.Equal(t, "status", answer.Status, http.StatusCreated)
+	rig.Equal(t, "repeated", p.Call(http.MethodPost, "/v1/posts/batch", batch).Status, http.StatusOK)
 
 	stored := p.Page("/v1/users/ana/posts?limit=200").Bodies()
-	equal(t, "posts", len(stored), posts+1)
+	rig.Equal(t, "posts", len(stored), posts+1)
 	for n, body := range bodies {
-		equal(t, "a body is whole and in its place", stored[posts-n] == body, true)
+		rig.Equal(t, "a body is whole and in its place", stored[posts-n] == body, true)
 	}
 	var rows int
-	must(t, p.DB.QueryRow(t.Context(), "SELECT count(*) FROM posts").Scan(&rows))
-	equal(t, "rows", rows, posts+1)
+	rig.Must(t, p.DB.QueryRow(t.Context(), "SELECT count(*) FROM posts").Scan(&rows))
+	rig.Equal(t, "rows", rows, posts+1)
 }
 
 // holdPurges hides erased users but keeps their purge from starting, until release is called.
 func holdPurges(t *testing.T, p *rig.Process) (release func()) {
-	h := stepwise(t, p.System)
-	h.exec(`
+	h := p.Manual()
+	h.Exec(`
 		CREATE FUNCTION skip_row() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RAISE query_canceled; END';
 		CREATE TRIGGER held BEFORE UPDATE ON posts FOR EACH ROW WHEN (NEW.author = 0) EXECUTE FUNCTION skip_row()`)
-	return func() { h.exec("DROP FUNCTION skip_row CASCADE") }
+	return func() { h.Exec("DROP FUNCTION skip_row CASCADE") }
 }
 
 func TestRepeatingAPostDoesNotUndoAnErasure(t *testing.T) {
 	t.Parallel()
 	p := rig.New(t).Start(rig.API)
-	requests := list(
+	requests := rig.List(
 		`{"author":"project","actor":"ana","body":"acted","external_id":"1"}`,
 		`{"author":"ana","body":"wrote","external_id":"2"}`,
 		`{"author":"ana","body":"deleted","external_id":"3"}`)
@@ -104,15 +104,15 @@ func TestRepeatingAPostDoesNotUndoAnErasure(t *testing.T) {
 				t.Errorf("%s, %s got %d, want 410", when, request, got)
 			}
 		}
-		equal(t, "the user "+when, p.Call(http.MethodGet, "/v1/users/ana", "").Status, http.StatusNotFound)
+		rig.Equal(t, "the user "+when, p.Call(http.MethodGet, "/v1/users/ana", "").Status, http.StatusNotFound)
 	}
 
 	release := holdPurges(t, p)
 	p.Call(http.MethodDelete, "/v1/users/ana", "")
-	equal(t, "pending erasures", p.Status().PendingErasures, 1)
+	rig.Equal(t, "pending erasures", p.Status().PendingErasures, 1)
 	refused("before the purge")
 	release()
-	equal(t, "the purge", p.Call(http.MethodDelete, "/v1/users/ana", "").Status, http.StatusNoContent)
+	rig.Equal(t, "the purge", p.Call(http.MethodDelete, "/v1/users/ana", "").Status, http.StatusNoContent)
 	refused("after the purge")
 
 	p.Post("ana", "by the id's next holder", "external_id", "2")
@@ -126,8 +126,33 @@ func TestARepostThatAwaitsItsPurgeDoesNotHoldItsAuthorsPlace(t *testing.T) {
 	release := holdPurges(t, p)
 	p.Call(http.MethodDelete, "/v1/users/ana", "")
 	again := p.Call(http.MethodPost, "/v1/posts", fmt.Sprintf(`{"author":"project","actor":"bo","body":"for bo","repost_of":%q}`, original))
-	equal(t, "status", again.Status, http.StatusCreated)
+	rig.Equal(t, "status", again.Status, http.StatusCreated)
 	release()
 	p.Do(http.MethodDelete, "/v1/users/ana", "")
-	equal(t, "posts", p.Page("/v1/users/project/posts").Bodies(), list("for bo"))
+	rig.Equal(t, "posts", p.Page("/v1/users/project/posts").Bodies(), rig.List("for bo"))
+}
+
+func TestNobodyRepliesOrRepostsAcrossABlock(t *testing.T) {
+	t.Parallel()
+	p := rig.New(t).Start(rig.API)
+	anas, bos := p.Post("ana", "by ana"), p.Post("bo", "by bo")
+	acted, relayed := p.Post("project", "ana did this", "actor", "ana"), p.Post("cy", "", "repost_of", anas)
+	p.Do(http.MethodPut, "/v1/users/ana/blocks/bo", "")
+	p.Do(http.MethodPut, "/v1/users/ana/mutes/di", "")
+	for _, c := range []struct {
+		who, target string
+		want        int
+	}{
+		{`"author":"bo"`, anas, http.StatusConflict},
+		{`"author":"ana"`, bos, http.StatusConflict},
+		{`"author":"bo"`, acted, http.StatusConflict},
+		{`"author":"bo"`, relayed, http.StatusConflict},
+		{`"author":"topic","actor":"bo"`, anas, http.StatusConflict},
+		{`"author":"di"`, anas, http.StatusCreated},
+	} {
+		for _, field := range rig.List("reply_to", "repost_of") {
+			request := fmt.Sprintf(`{%s,"body":"x",%q:%q}`, c.who, field, c.target)
+			rig.Equal(t, request, p.Call(http.MethodPost, "/v1/posts", request).Status, c.want)
+		}
+	}
 }
