@@ -2,28 +2,44 @@
 RELEASE   := $(shell awk '/^.. [0-9]/ {print $$2; exit}' CHANGELOG.md)
 VERSION   ?= $(shell git describe --tags --dirty 2>/dev/null || echo v$(RELEASE)-$$(git describe --always --dirty 2>/dev/null || echo dev))
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/arm64
-PACKAGES  ?= ./...
+# The longest package goes first, so that it does not run alone at the end.
+PACKAGES  ?= ./test/chaos ./...
+QUICK     ?= ./client ./internal/... $(filter-out ./test/chaos,$(wildcard ./test/*))
+# Tests at once in a package. Most of their time is spent waiting for servers.
+PARALLEL  ?= 4
 
 LINT_VERSION := v2.15.0
 LINT         := .tools/golangci-lint-$(LINT_VERSION)/golangci-lint
 
 COMMANDS := ./cmd/api ./cmd/worker ./cmd/scheduler ./cmd/fanline
-BUILD     = CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X github.com/fanline/fanline/internal/app.version=$(VERSION)'
-# Lint, vet and the tests all build with these flags, so that everything is compiled only once.
+# The programs, the demo, the benchmarks and the quick tests all build with these flags, and so share compiled packages.
+PLAIN     = CGO_ENABLED=0 GOFLAGS='$(shell go env GOFLAGS) -trimpath -gcflags=all=-dwarf=false -ldflags=-w'
+STAMP     = -ldflags '-s -w -X github.com/fanline/fanline/internal/app.version=$(VERSION)'
+BUILD     = $(PLAIN) go build $(STAMP)
+# Lint, vet and the full tests share another set, for the race detector.
 CHECKED   = GOFLAGS='$(shell go env GOFLAGS) -race -gcflags=all=-dwarf=false -ldflags=-w'
 
 # Debian keeps pgbouncer off an ordinary user's PATH.
 export PATH := $(PATH):/usr/sbin
 
-.PHONY: build test lint demo bench corners bystander chaos dist servers check-deploy
+.PHONY: build quick test lint demo bench corners bystander chaos dist servers check-deploy notice
 
 # Four static binaries in bin/.
-build:
+build: notice
 	$(BUILD) -o bin/ $(COMMANDS)
+
+# Go compiles in silence, which on a first build looks like a hang.
+notice:
+	@[ "$$($(PLAIN) go list -f '{{.Stale}}' github.com/jackc/pgx/v5)" = false ] || \
+		echo 'The first build compiles every dependency, which can take a few minutes. Later ones take seconds.'
+
+# For everyday work: no race detector, no real programs, and none of the tests marked slow.
+quick: servers notice
+	$(PLAIN) go test -vet=off -short -parallel $(PARALLEL) $(QUICK)
 
 test:
 	@scripts/install-servers.sh postgres redis pgbouncer cc curl jq
-	$(CHECKED) go test -vet=off $(PACKAGES)
+	$(CHECKED) GORACE=atexit_sleep_ms=0 go test -vet=off -parallel $(PARALLEL) $(PACKAGES)
 
 lint: $(LINT)
 	@scripts/install-servers.sh cc
@@ -35,22 +51,23 @@ check-deploy:
 	deploy/check-alerts.sh
 	deploy/check-k8s.sh
 
-demo: servers
-	go run ./cmd/fanline dev --demo
+demo: servers notice
+	$(BUILD) -o bin/ ./cmd/fanline
+	bin/fanline dev --demo
 
 bench: servers
-	go run ./bench $(ARGS)
+	$(PLAIN) go run ./bench $(ARGS)
 
 corners: servers build
-	go run ./bench/corners $(ARGS)
+	$(PLAIN) go run ./bench/corners $(ARGS)
 
 # About five minutes. ARGS='-abuses batches,strong-reads' runs only those.
 bystander: servers build
-	go run ./bench/bystander $(ARGS)
+	$(PLAIN) go run ./bench/bystander $(ARGS)
 
 # About ten minutes. ARGS='-seed 7' deals other faults; see docs/failures.md.
 chaos: servers
-	go test ./test/chaos -run TestChaos -count=1 -v -parallel 4 -timeout 30m -faults 104 $(ARGS)
+	$(PLAIN) go test ./test/chaos -run TestChaos -count=1 -v -parallel 4 -timeout 30m -faults 104 $(ARGS)
 
 # One archive per platform in dist/.
 dist:
