@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/fanline/fanline/internal/testkit/testenv"
 )
 
 // TestMain lets the test binary stand in for a recipe's processes.
@@ -15,7 +17,7 @@ func TestMain(m *testing.M) {
 		main()
 		return
 	}
-	os.Exit(m.Run())
+	testenv.Main(m)
 }
 
 func TestRecipesServeTheModelsFeeds(t *testing.T) {

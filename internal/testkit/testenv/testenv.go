@@ -12,6 +12,8 @@ import (
 	"testing"
 	"time"
 
+	"go.uber.org/goleak"
+
 	"github.com/fanline/fanline/internal/dev/localdb"
 )
 
@@ -28,8 +30,8 @@ var shared struct {
 	databases atomic.Int64
 }
 
-// Main runs a package's tests and then stops the Postgres server, if one of
-// them started it. Call it from TestMain.
+// Main runs a package's tests, stops the Postgres server if one of them started it, and fails if
+// they left a goroutine running. Call it from TestMain.
 func Main(m *testing.M) {
 	shared.managed = true
 	code := m.Run()
@@ -40,7 +42,22 @@ func Main(m *testing.M) {
 		fmt.Fprintln(os.Stderr, "testenv:", err)
 		code = 1
 	}
+	if code == 0 { // a failed test may have been cut off before it could stop things
+		if err := leaks(); err != nil {
+			fmt.Fprintln(os.Stderr, "testenv:", err)
+			code = 1
+		}
+	}
 	os.Exit(code)
+}
+
+// leaks reports the goroutines that do not end, given the time to.
+func leaks() error {
+	for deadline := time.Now().Add(patience); ; {
+		if err := goleak.Find(); err == nil || time.Now().After(deadline) {
+			return err
+		}
+	}
 }
 
 // Postgres returns the URL of a new, empty database that is dropped when the test ends.
@@ -84,6 +101,14 @@ func Redis(t testing.TB, args ...string) *localdb.Redis {
 	}
 	t.Cleanup(server.Kill)
 	return server
+}
+
+// Slow leaves a test that takes many seconds out of `make quick`. `make test` runs it.
+func Slow(t testing.TB) {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("slow")
+	}
 }
 
 // Eventually waits until cond holds, and fails the test if it has not in 30 seconds.
