@@ -20,12 +20,14 @@ import (
 	"github.com/fanline/fanline/internal/platform/config"
 	"github.com/fanline/fanline/internal/testkit/model"
 	"github.com/fanline/fanline/internal/testkit/rig"
+	"github.com/fanline/fanline/internal/testkit/testenv"
 )
 
 // TestConcurrentFeedsMatchTheModel has every user act at once through two APIs, while workers and
 // a scheduler run and the caches are disturbed. Each of rapid's checks is a round here. The seed
 // fixes the choices but not the timing.
 func TestConcurrentFeedsMatchTheModel(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	for _, adaptive := range []bool{false, true} {
 		t.Run(fmt.Sprint("adaptive=", adaptive), func(t *testing.T) {
@@ -34,6 +36,9 @@ func TestConcurrentFeedsMatchTheModel(t *testing.T) {
 			t.Log("seed", seed)
 			r := rig.New(t, rig.TinyCaps, func(c *config.Config) {
 				c.Adaptive, c.TierDwell, c.LargeAbove, c.PullAbove, c.PushBelow = adaptive, 0, 3, 5, 5
+				if adaptive { // QuickReturn is lowered only here, since a return past it ends at a time of its own
+					c.Limits.AuthorsPerPass, c.Limits.QuickReturn, c.Limits.CatchUp = 2, 2, 5
+				}
 				c.QueueRedisURL = strings.TrimSuffix(c.RedisURL, "/0") + "/1" // out of reach of the flushes
 			})
 			f := &fleet{t: t, redis: r.RedisClient, rand: rand.New(rand.NewPCG(seed, 0)), world: model.New()}

@@ -47,6 +47,8 @@ type machine struct {
 	valve *rig.Valve
 	rig   *rig.Rig
 
+	shortPages bool // a few hidden posts cut a page short
+
 	world     *model.World
 	posts     []model.Post   // every post ever made
 	backdated map[int64]bool // updates need not carry these
@@ -63,6 +65,12 @@ func newMachine(ctx context.Context, t *rapid.T, r *rig.Rig, v *rig.Valve) *mach
 	cfg.AuthorRecentCap = pick(m, "recent cap", 1, 2, 3, 4)
 	cfg.ChunkSize = pick(m, "chunk size", 1, 2, 3, 4)
 	cfg.QueueDepth = pick(m, "queue depth", 1, 2, 64)
+	cfg.Limits.AuthorsPerPass = pick(m, "authors per pass", 1, 2, cfg.Limits.AuthorsPerPass)
+	cfg.Limits.StreamInbox = pick(m, "stream inbox", 1, 2, cfg.Limits.StreamInbox)
+	cfg.Limits.CatchUp = pick(m, "catch up", 2, 5, cfg.Limits.CatchUp, cfg.Limits.CatchUp)
+	if m.shortPages = pick(m, "pages are cut short", false, false, true); m.shortPages {
+		cfg.Limits.HiddenPerPage = pick(m, "hidden per page", 1, 3)
+	}
 	cfg.LargeAbove = 3
 	cfg.PullAbove = pick(m, "pull above", 3, 4, 5)
 	cfg.PushBelow = cfg.PullAbove

@@ -3,7 +3,6 @@ package model_test
 import (
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/go-json-experiment/json"
 	"pgregory.net/rapid"
@@ -59,7 +58,7 @@ func (m *machine) walk(reader string, q feed.Query, pod int) (items []store.Item
 	what := fmt.Sprintf("%s, %+v from pod %d", reader, q, pod)
 	for ; ; pod++ {
 		page := m.pods[pod%len(m.pods)].Page(reader, q)
-		if len(page.Items) > q.Limit || page.Next != "" && len(page.Items) < q.Limit {
+		if len(page.Items) > q.Limit || page.Next != "" && len(page.Items) < q.Limit && !m.shortPages {
 			m.t.Fatalf("%s: a page of %d after %d items; more to come: %t", what, len(page.Items), len(items), page.Next != "")
 		}
 		if items, sync, q.Cursor = append(items, page.Items...), page.Sync, page.Next; q.Cursor == "" || len(items) > len(m.posts) {
@@ -77,12 +76,13 @@ func (m *machine) walk(reader string, q feed.Query, pod int) (items []store.Item
 	return items, sync
 }
 
-// read is a visit of any kind. With no scores, the ranked order is also the newest first.
+// read is a visit of any kind. With no scores, the ranked order is also the newest first. It
+// ranks what one long page holds, so it lacks the rest if that page is cut short.
 func (m *machine) read(reader string) (items []store.Item, sync string) {
 	kind := pick(m, "read", "cached", "cached", "cached", "cached", "untouched", "strong", "top")
 	return m.walk(reader, feed.Query{
 		Limit: pick(m, "limit", 1, 2, 3, 5, 50),
-		Touch: kind != "untouched", Strong: kind == "strong", Top: kind == "top",
+		Touch: kind != "untouched", Strong: kind == "strong", Top: kind == "top" && !m.shortPages,
 	}, pick(m, "pod", 0, 1))
 }
 
@@ -131,7 +131,7 @@ func (m *machine) excuseHidden() {
 
 // poll catches a client up, by updates or by resuming a stream, and checks that it skipped nothing.
 func (m *machine) poll(reader string) {
-	c, home := m.clients[reader], m.world.Home(reader)
+	c := m.clients[reader]
 	catchUp := m.updates
 	if pick(m, "by stream", false, false, true) {
 		catchUp = m.resume
@@ -142,6 +142,7 @@ func (m *machine) poll(reader string) {
 		m.load(reader)
 		return
 	}
+	home := m.world.Home(reader)
 	for i, e := range entriesOf(m.t, items) {
 		if c.known[int64(items[i].ID)] = true; !slices.Contains(defined(m.world, home), e) {
 			m.t.Fatalf("%s was sent %v, which is not in their feed", reader, e)
@@ -164,13 +165,19 @@ func (m *machine) updates(reader string, c *client) (items []store.Item, reset b
 	return nil, false
 }
 
+// resume opens a stream where the client left off, and keeps it open while some more is posted.
 func (m *machine) resume(reader string, c *client) (items []store.Item, reset bool) {
 	stream, err := m.pod().Live.Stream(m.ctx, rig.As(reader), "since", c.sync)
 	rig.Must(m.t, err)
 	defer stream.Close()
-	events, err := stream.Next(m.ctx, time.Second)
+	missed, err := stream.Next(m.ctx, 0)
 	rig.Must(m.t, err)
-	for _, event := range events {
+	for range pick(m, "posts while it is open", 0, 0, 1, 3) {
+		m.post(m.followee(reader))
+	}
+	live, err := stream.Next(m.ctx, 0)
+	rig.Must(m.t, err)
+	for _, event := range slices.Concat(missed, live) {
 		if event.Reset {
 			return nil, true
 		}
