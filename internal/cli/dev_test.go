@@ -16,6 +16,7 @@ import (
 	"github.com/fanline/fanline/client"
 	"github.com/fanline/fanline/internal/cli"
 	"github.com/fanline/fanline/internal/testkit/rig"
+	"github.com/fanline/fanline/internal/testkit/testenv"
 )
 
 // devSession is a running `fanline dev`.
@@ -56,6 +57,7 @@ func startDev(t *testing.T, args ...string) devSession {
 }
 
 func TestDevKeepsItsDataAndKeyAndTheDemoKeepsApart(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	dir := t.TempDir()
 	first := startDev(t, "--dir="+dir)
@@ -88,6 +90,7 @@ func TestDevKeepsItsDataAndKeyAndTheDemoKeepsApart(t *testing.T) {
 }
 
 func TestDevGivesAShellAllItNeeds(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	const key = "it's-$HOME-0123456789"
 	const show = `. "$0"; echo $FANLINE_URL $FANLINE_KEY $FANLINE_TOKEN_SECRETS $FANLINE_POSTGRES_URL $FANLINE_REDIS_URL`

@@ -25,6 +25,7 @@ func entriesRead(m rig.Manual) (n int) {
 }
 
 func TestAnOpenSnapshotDoesNotSlowDelivery(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	r := rig.New(t, func(c *config.Config) { c.AuthorRate, c.ChunkSize = 0, 2 })
 	dump, err := pgx.Connect(t.Context(), r.Config.PostgresURL)
@@ -66,6 +67,7 @@ func TestAnOpenSnapshotDoesNotSlowDelivery(t *testing.T) {
 }
 
 func TestPostsThatReturnToTheOutboxAreFound(t *testing.T) {
+	testenv.Slow(t)
 	m := newManual(t, func(*config.Config) {})
 	m.Crowd("ana", 1)
 	m.PostBatch("ana", 1)

@@ -6,6 +6,7 @@ import (
 
 	"github.com/fanline/fanline/internal/graph"
 	"github.com/fanline/fanline/internal/testkit/rig"
+	"github.com/fanline/fanline/internal/testkit/testenv"
 )
 
 // touched is how many rows and buffers of posts and its indexes have been read. The pool must have
@@ -21,6 +22,7 @@ func touched(h rig.Manual) (rows, buffers int) {
 // The quiet authors' posts lie under all the others, where a walk down the newest ids would take
 // longest to find them. The busy authors punish the opposite plan, a page from each.
 func TestColdReadsTouchRowsInProportionToTheFeed(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	const busy, postsEach = 5000, 20
 	r := rig.New(t)

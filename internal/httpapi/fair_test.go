@@ -168,6 +168,7 @@ func TestAUsersStreamsShareTheirFollowees(t *testing.T) {
 }
 
 func TestUnreadAnswersPinLittleMemory(t *testing.T) {
+	testenv.Slow(t)
 	// The cache holds a few posts, so every answer has copies of its own.
 	p := rig.New(t, withTokens, func(c *config.Config) { c.CacheMB = 1 }).Start(rig.API)
 	p.Follow("hog", "ana")
@@ -267,6 +268,7 @@ func TestOneUserCannotTakeEveryRequestOrConnection(t *testing.T) {
 }
 
 func TestBatchesAndOneAuthorsPostsCannotTakeEveryRequest(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	for request, body := range map[string]string{
 		"POST /v1/follows": `{"follows":[{"follower":"new","author":"friend"}]}`,

@@ -115,12 +115,10 @@ func TestErasureAccountsForEveryTable(t *testing.T) {
 	t.Parallel()
 	others := rig.List(
 		"outbox", "chunks", "changes", // numbers only, which delivery and the scheduler remove
-		"erasures", "erased_names", "erased_requests", "imported", // numbers and hashes only
+		"erasures", "erased_names", "erased_requests", "imported", "removed_edges", "early_deletes", // numbers and hashes only
 		"import_rows", "import_steps", "import_refusals", "import_left_out", // an import's scratch space; see its tests
 		"import_lease", "cache_state", // about no user
 		"tier_overrides", "rate_overrides", // numbers only, and used only by the previous release
-		"removed_edges", // an import's tests cover it
-		"early_deletes", // an import's tests cover it
 	)
 	unknown := slices.DeleteFunc(rig.New(t).Manual().Tables(), func(table string) bool {
 		return userColumns[table] != "" || slices.Contains(others, table) || strings.HasPrefix(table, "fanline_")

@@ -13,6 +13,7 @@ import (
 	"github.com/fanline/fanline/internal/platform/ids"
 	"github.com/fanline/fanline/internal/store/timeline"
 	"github.com/fanline/fanline/internal/testkit/rig"
+	"github.com/fanline/fanline/internal/testkit/testenv"
 )
 
 func verify(m rig.Manual, reader string) ops.Verdict {
@@ -46,6 +47,7 @@ func TestVerifyNamesTheDamageAndRebuildMendsIt(t *testing.T) {
 }
 
 func TestVerifyIgnoresPostsInFlight(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	r := rig.New(t, func(c *config.Config) { c.ChunkSize = 5 })
 	p, m := r.Start(rig.API), r.Manual()

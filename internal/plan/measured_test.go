@@ -40,6 +40,7 @@ type trial struct {
 }
 
 func TestPredictionsAreWithin15PercentOfARun(t *testing.T) {
+	testenv.Slow(t)
 	var edges []byte
 	for follower, author := range (synth.Graph{Users: 800, Follows: 8, Seed: 1}).Edges() {
 		edges = fmt.Appendf(edges, "%d,%d\n", follower, author)
