@@ -1,5 +1,8 @@
 -- +goose Up
 
+-- Requests queue behind a wait for a table, so the wait is kept short, and `fanline migrate` tries again.
+SET LOCAL lock_timeout = '300ms';
+
 -- Set by every acknowledged write, so that even one with nothing to do waits for a synchronous standby.
 CREATE SEQUENCE write_barrier;
 
@@ -55,8 +58,8 @@ CREATE FUNCTION staged_post_id(n bigint) RETURNS bigint LANGUAGE sql
 RETURN -(pg_current_xact_id()::text::bigint << 20) - n;
 
 -- Stores drafts, given as parallel arrays, in which a null body means that the content is staged.
--- The caller has created their users and holds the order lock. It returns a row per draft, or raises
--- FL001 with the reason as message and the draft's index as detail.
+-- The caller has created their users and holds the order lock. It returns a row per draft. If any
+-- are refused it raises FL001, whose detail is a JSON object from each one's index to its reason.
 --
 -- stored_after places the moment of storing on the scale of post ids, even for a backdated post.
 -- +goose StatementBegin
@@ -71,6 +74,7 @@ DECLARE
     newest     bigint;
     accepted   bigint;
     refusal    text;
+    refusals   jsonb := '{}';
     answered   bigint;
     ids_ahead  boolean;
     moment_ago bigint := post_id_at(now() - interval '5 seconds');
@@ -92,6 +96,7 @@ BEGIN
         post_id := CASE WHEN created AND d.at = post_time THEN post_id END; -- where a run of equal times has got to
         created := true;
         answered := NULL;
+        refusal := NULL;
         poster := d.author;
 
         IF d.external_id IS NOT NULL THEN
@@ -132,8 +137,10 @@ BEGIN
             END;
         END IF;
 
-        IF refusal IS NOT NULL THEN
-            RAISE USING ERRCODE = 'FL001', MESSAGE = refusal, DETAIL = d.n - 1;
+        IF refusal IS NOT NULL THEN -- the rest are judged too, so that the caller need try again only once
+            refusals := refusals || jsonb_build_object(d.n - 1, refusal);
+            created := false;
+            CONTINUE;
         END IF;
 
         IF NOT created THEN
@@ -172,6 +179,9 @@ BEGIN
         newest := greatest(newest, post_id);
         RETURN NEXT;
     END LOOP;
+    IF refusals <> '{}' THEN
+        RAISE USING ERRCODE = 'FL001', MESSAGE = 'some posts were refused', DETAIL = refusals;
+    END IF;
 END $$;
 -- +goose StatementEnd
 

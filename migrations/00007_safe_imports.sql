@@ -1,5 +1,8 @@
 -- +goose Up
 
+-- Requests queue behind a wait for a table, so the wait is kept short, and `fanline migrate` tries again.
+SET LOCAL lock_timeout = '300ms';
+
 -- A one-way hash of each follow, mute and block that was removed, so that no older file brings it back.
 CREATE TABLE removed_edges (
     key bytea PRIMARY KEY

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"fmt"
+	"sync"
 
 	"github.com/spf13/cobra"
 
@@ -39,6 +40,9 @@ func (a *program) migrateSchema(cmd *cobra.Command) (applied int, err error) {
 		return 0, err
 	}
 	defer db.Close()
+	db.OnTableHeld = sync.OnceFunc(func() {
+		cmd.PrintErrln("Waiting for a backup or another long transaction to let go of Fanline's tables. The services carry on meanwhile.")
+	})
 	return db.Migrate(cmd.Context())
 }
 

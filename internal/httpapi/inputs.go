@@ -52,6 +52,10 @@ func (in inputs) check(r *http.Request) (viewer string, err error) {
 		return "", fault.New(fault.Invalid, idempotencyKey, "must be given once, with a value")
 	}
 
+	if r.Method != http.MethodGet && r.Header["If-Match"] != nil {
+		return "", fault.New(fault.Invalid, "If-Match", "is not supported: no write is conditional")
+	}
+
 	var seen uint64
 	for pair := range strings.SplitSeq(r.URL.RawQuery, "&") {
 		if pair == "" {

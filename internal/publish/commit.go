@@ -33,7 +33,7 @@ type storedPost struct {
 	Large bool
 }
 
-// commit stores submissions in one transaction. A refused one is set aside, and the rest go again.
+// commit stores submissions in one transaction. Any that are refused are set aside together, and the rest go again.
 func (s *Service) commit(ctx context.Context, group []submission) ([]outcome, error) {
 	outcomes := make([]outcome, len(group))
 	for {
@@ -53,9 +53,11 @@ func (s *Service) commit(ctx context.Context, group []submission) ([]outcome, er
 			return outcomes, nil
 		}
 		stored, err := s.write(ctx, &insertion, traces)
-		if at, reason := insertion.Refusal(err); reason != nil {
-			owner := owners[at]
-			outcomes[owner].refusal = fault.At(at-slices.Index(owners, owner), reason)
+		if refusals := insertion.Refusals(err); refusals != nil {
+			for _, refused := range slices.Backward(refusals) { // so that each submission is left with its first
+				owner := owners[refused.Index]
+				outcomes[owner].refusal = fault.At(refused.Index-slices.Index(owners, owner), refused.Err)
+			}
 			continue
 		}
 		if err != nil {

@@ -3,10 +3,11 @@ package store
 import (
 	"context"
 	"errors"
+	"maps"
 	"slices"
-	"strconv"
 	"time"
 
+	"github.com/go-json-experiment/json"
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
@@ -123,30 +124,37 @@ func (in *Insertion) Args(more ...any) []any {
 	}, more)
 }
 
-// Refusal returns which draft made StoreDrafts fail with err, and why. The reason is nil if no draft is at fault.
-func (in *Insertion) Refusal(err error) (index int, reason error) {
+// Refusals returns the drafts that made StoreDrafts fail with err, in order. It returns none if the
+// failure was not the drafts' fault.
+func (in *Insertion) Refusals(err error) (refusals []fault.ItemError) {
+	var reasons map[int]string
 	raised, ok := errors.AsType[*pgconn.PgError](err)
-	if !ok || raised.Code != "FL001" {
-		return 0, nil
+	if !ok || raised.Code != "FL001" || json.Unmarshal([]byte(raised.Detail), &reasons) != nil {
+		return nil
 	}
-	index, _ = strconv.Atoi(raised.Detail) // store_posts wrote it
+	for _, index := range slices.Sorted(maps.Keys(reasons)) {
+		refusals = append(refusals, fault.ItemError{Index: index, Err: refusal(reasons[index], in.drafts[index])})
+	}
+	return refusals
+}
+
+// refusal words one of the reasons that store_posts gives.
+func refusal(reason string, d *Draft) error {
 	reference := "reply_to"
-	if in.drafts[index].RepostOf != 0 {
+	if d.RepostOf != 0 {
 		reference = "repost_of"
 	}
-	switch raised.Message {
+	switch reason {
 	case "deleted":
-		reason = fault.New(fault.Gone, "external_id", "belongs to a post that was deleted or erased; use a new one")
+		return fault.New(fault.Gone, "external_id", "belongs to a post that was deleted or erased; use a new one")
 	case "differs":
-		reason = fault.New(fault.Conflict, "external_id", "was first used with a different request; repeat that one exactly, or use a new id")
+		return fault.New(fault.Conflict, "external_id", "was first used with a different request; repeat that one exactly, or use a new id")
 	case "reposted":
-		reason = fault.New(fault.Conflict, reference, "names a post that this author has reposted already")
+		return fault.New(fault.Conflict, reference, "names a post that this author has reposted already")
 	case "early":
-		reason = fault.New(fault.Invalid, "created_at", "is earlier than the post being reposted")
+		return fault.New(fault.Invalid, "created_at", "is earlier than the post being reposted")
 	case "blocked":
-		reason = fault.New(fault.Conflict, reference, "cannot name this post while either user blocks the other")
-	default:
-		reason = fault.New(fault.Invalid, reference, "names a post that does not exist or was deleted")
+		return fault.New(fault.Conflict, reference, "cannot name this post while either user blocks the other")
 	}
-	return index, reason
+	return fault.New(fault.Invalid, reference, "names a post that does not exist or was deleted")
 }

@@ -13,6 +13,7 @@ const (
 	uniqueViolation     = "23505"
 	readOnlyTransaction = "25006"
 	transactionRollback = "40"
+	lockNotAvailable    = "55P03"
 	undefinedTable      = "42P01"
 )
 

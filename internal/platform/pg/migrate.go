@@ -7,18 +7,39 @@ import (
 	"io/fs"
 	"regexp"
 	"strings"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/stdlib"
 	"github.com/pressly/goose/v3"
 	"github.com/pressly/goose/v3/lock"
 
+	"github.com/fanline/fanline/internal/platform/wake"
 	"github.com/fanline/fanline/migrations"
 )
 
 // Migrate brings the schema up to date and returns how many migrations that took.
 // It is safe to run twice at once, and behind a pooler.
-func (db *DB) Migrate(ctx context.Context) (int, error) {
+//
+// A migration gives way when a table that it must alter is held, as by a backup. Migrate then tells
+// OnTableHeld, and tries again.
+func (db *DB) Migrate(ctx context.Context) (applied int, err error) {
+	for {
+		n, err := db.migrateOnce(ctx)
+		applied += n
+		if !hasClass(err, lockNotAvailable, transactionRollback) {
+			return applied, err
+		}
+		if db.OnTableHeld != nil {
+			db.OnTableHeld()
+		}
+		if !wake.Sleep(ctx, 2*time.Second, nil) {
+			return applied, err
+		}
+	}
+}
+
+func (db *DB) migrateOnce(ctx context.Context) (int, error) {
 	if err := db.prepareSchema(ctx); err != nil {
 		return 0, fmt.Errorf("migrate: %w", err)
 	}
@@ -32,8 +53,11 @@ func (db *DB) Migrate(ctx context.Context) (int, error) {
 		return 0, err
 	}
 	applied, err := provider.Up(ctx)
+	if partial, ok := errors.AsType[*goose.PartialError](err); ok {
+		applied = partial.Applied
+	}
 	if err = errors.Join(err, provider.Close()); err != nil {
-		return 0, fmt.Errorf("migrate: %w", err)
+		return len(applied), fmt.Errorf("migrate: %w", err)
 	}
 	return len(applied), nil
 }

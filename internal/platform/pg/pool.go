@@ -14,6 +14,8 @@ import (
 // DB is a pool of connections to the primary, whose queries find Fanline's tables by their bare names.
 type DB struct {
 	*pgxpool.Pool
+	OnTableHeld func() // optional; see Migrate
+
 	schema string
 	pooled bool // the URL leads to a transaction pooler
 	quota  *quota

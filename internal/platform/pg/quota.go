@@ -20,16 +20,24 @@ const (
 // queues for its connections instead of being refused them. While the server has room, each process
 // may take an equal part of it. Once it has none, those with more than an equal share give way.
 func (db *DB) shareConnections(ctx context.Context) error {
-	var capacity, used, fleetUses, processes int
+	var free, fleetUses, processes int
+	// Of the server's limit, the role's and the database's, the one with least room counts.
 	err := db.QueryRow(ctx, `
-		SELECT current_setting('max_connections')::int - current_setting('superuser_reserved_connections')::int,
-			count(*), count(*) FILTER (WHERE ours), greatest(count(DISTINCT application_name) FILTER (WHERE ours), 1)
-		FROM pg_stat_activity, starts_with(application_name, $1) ours WHERE datid IS NOT NULL AND usesysid IS NOT NULL`,
-		sessionPrefix).Scan(&capacity, &used, &fleetUses, &processes)
+		WITH sessions AS (
+			SELECT application_name, starts_with(application_name, $1) AS ours, usename = session_user AS same_role, datname = current_database() AS same_database
+			FROM pg_stat_activity WHERE datid IS NOT NULL AND usesysid IS NOT NULL),
+		limits (scope, most) AS (
+			SELECT 'server', current_setting('max_connections')::int - current_setting('superuser_reserved_connections')::int UNION ALL
+			SELECT 'role', rolconnlimit FROM pg_roles WHERE rolname = session_user AND rolconnlimit >= 0 UNION ALL
+			SELECT 'database', datconnlimit FROM pg_database WHERE datname = current_database() AND datconnlimit >= 0)
+		SELECT most - count(*) AS free, count(*) FILTER (WHERE ours), greatest(count(DISTINCT application_name) FILTER (WHERE ours), 1)
+		FROM limits JOIN sessions ON CASE scope WHEN 'role' THEN same_role WHEN 'database' THEN same_database ELSE true END
+		GROUP BY scope, most ORDER BY free LIMIT 1`, sessionPrefix).Scan(&free, &fleetUses, &processes)
 	if err != nil {
 		return fmt.Errorf("count connections: %w", err)
 	}
-	open, free := int(db.Stat().TotalConns()), capacity-spareConnections-used
+	free -= spareConnections
+	open := int(db.Stat().TotalConns())
 	allowed := open + free/processes
 	if free < processes {
 		allowed = min(open, (free+fleetUses)/processes)

@@ -21,10 +21,12 @@ const (
 //
 // A pooler keeps no session to hold a search path, so behind one only the role's own path counts.
 func chooseSchema(ctx context.Context, conn *pgx.Conn, asked string, pooled bool) (string, error) {
-	var installed, current, path, role string
+	var onPath, current, path, role string
+	var inDefault bool
 	err := conn.QueryRow(ctx, `
 		SELECT coalesce((SELECT nspname FROM pg_namespace WHERE oid = (SELECT relnamespace FROM pg_class WHERE oid = to_regclass('fanline_schema'))), ''),
-			coalesce(current_schema(), ''), current_setting('search_path'), current_user`).Scan(&installed, &current, &path, &role)
+			EXISTS (SELECT FROM pg_tables WHERE schemaname = $1 AND tablename = 'fanline_schema'),
+			coalesce(current_schema(), ''), current_setting('search_path'), current_user`, defaultSchema).Scan(&onPath, &inDefault, &current, &path, &role)
 	if err != nil {
 		return "", err
 	}
@@ -33,17 +35,17 @@ func chooseSchema(ctx context.Context, conn *pgx.Conn, asked string, pooled bool
 		return "", err
 	}
 	if version < firstRelease {
-		installed = ""
+		onPath = ""
 	}
-	schema := cmp.Or(asked, installed, defaultSchema)
+	schema := cmp.Or(asked, onPath, defaultSchema)
 
 	// The first entry of the path may name a schema that does not exist yet.
 	first, _, _ := strings.Cut(path, ",")
 	first = strings.Replace(strings.Trim(first, `" `), "$user", role, 1)
 	switch {
-	case !pooled || schema == first || schema == cmp.Or(installed, current):
+	case !pooled || schema == first || schema == cmp.Or(onPath, current):
 		return schema, nil
-	case asked == "" && current != "":
+	case asked == "" && current != "" && !inDefault: // a new installation goes where it can be reached
 		return current, nil
 	}
 	return "", fmt.Errorf("behind a pooler, the role's search path must lead to the schema %q; %s", schema, ownRoleAdvice(schema))

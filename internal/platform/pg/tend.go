@@ -57,10 +57,13 @@ func (db *DB) Tend(ctx context.Context, log *zap.Logger) {
 type clientWait struct {
 	PID       int32
 	Statement int64 // when it began, in microseconds
+	Copied    int64 // bytes, so that a slow COPY is not taken for a stalled one
 }
 
 const lockHolders = `
-	SELECT pid, (extract(epoch FROM query_start) * 1e6)::bigint AS statement FROM pg_stat_activity a
+	SELECT pid, (extract(epoch FROM query_start) * 1e6)::bigint AS statement,
+		coalesce((SELECT bytes_processed FROM pg_stat_progress_copy WHERE pid = a.pid), 0)
+	FROM pg_stat_activity a
 	WHERE starts_with(application_name, '` + sessionPrefix + `') AND datname = current_database()
 		AND xact_start IS NOT NULL AND wait_event_type = 'Client'
 		AND (backend_xid IS NOT NULL OR
@@ -81,7 +84,8 @@ func (db *DB) endStalled(ctx context.Context, before map[clientWait]time.Time, l
 		if !seen {
 			since = time.Now()
 		}
-		if firstSeen[wait] = since; time.Since(since) < stalledAfter {
+		firstSeen[wait] = since
+		if time.Since(since) < stalledAfter {
 			continue
 		}
 		tag, err := db.Exec(ctx, "SELECT pg_terminate_backend(pid) FROM ("+lockHolders+") h WHERE pid = $1 AND statement = $2", wait.PID, wait.Statement)
