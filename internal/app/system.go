@@ -90,7 +90,7 @@ func (s *System) connect(ctx context.Context) (err error) {
 	if err := s.DB.CheckSchema(ctx); err != nil {
 		return err
 	}
-	s.Graph, s.Posts = graph.New(s.DB.Pool, graphOptions(s.Config)), store.NewPosts(s.DB.Pool)
+	s.Graph, s.Posts = graph.New(s.DB, graphOptions(s.Config)), store.NewPosts(s.DB)
 	if s.Timelines, err = timeline.Open(timelineOptions(s.Config), s.Posts, s.Metrics); err != nil {
 		return fmt.Errorf("FANLINE_REDIS_URL: %w", err)
 	}
@@ -103,7 +103,7 @@ func (s *System) connect(ctx context.Context) (err error) {
 
 // wire builds the rest, each part on those before it.
 func (s *System) wire() {
-	db, cfg := s.DB.Pool, s.Config
+	db, cfg := s.DB, s.Config
 	s.Cache = cache.New(db, s.Posts, cacheOptions(cfg), s.Metrics)
 	s.Policy = policy.New(db, s.Graph, policyOptions(cfg), s.Metrics)
 	if cfg.Adaptive {
@@ -139,5 +139,5 @@ func (s *System) Close() {
 
 // NewImporter returns an importer of files, which needs only Postgres.
 func NewImporter(db *pg.DB, cfg config.Config) *transfer.Importer {
-	return &transfer.Importer{DB: db.Pool, Graph: graph.New(db.Pool, graphOptions(cfg)), Store: store.NewPosts(db.Pool)}
+	return &transfer.Importer{DB: db, Graph: graph.New(db, graphOptions(cfg)), Store: store.NewPosts(db)}
 }

@@ -41,7 +41,7 @@ func (a *program) export() *cobra.Command {
 	return &cobra.Command{
 		Use: "export DIR", Short: "Write follows, mutes, blocks and posts as files that import reads back", Args: cobra.ExactArgs(1),
 		RunE: a.withPostgres(func(cmd *cobra.Command, db *pg.DB, args []string) error {
-			files, err := transfer.Export(cmd.Context(), db.Pool, args[0])
+			files, err := transfer.Export(cmd.Context(), db, args[0])
 			for _, f := range files {
 				if err == nil {
 					_, err = fmt.Fprintf(cmd.OutOrStdout(), "Wrote %d %s to %s\n", f.Rows, f.Kind, f.Path)

@@ -62,7 +62,7 @@ func (a *program) plan() *cobra.Command {
 		}
 		if len(args) == 0 {
 			return a.withPostgres(func(cmd *cobra.Command, db *pg.DB, _ []string) error {
-				return report(plan.FromDatabase(cmd.Context(), db.Pool))
+				return report(plan.FromDatabase(cmd.Context(), db))
 			})(cmd, args)
 		}
 		offline := a.cfg

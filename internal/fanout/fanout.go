@@ -14,7 +14,6 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/jackc/pgx/v5/pgxpool"
 	"go.uber.org/zap"
 
 	"github.com/fanline/fanline/internal/fanout/queue"
@@ -36,7 +35,7 @@ type Options struct {
 
 // Deps is what a Fanout works with.
 type Deps struct {
-	DB        *pgxpool.Pool
+	DB        *pg.DB
 	Graph     *graph.Graph
 	Timelines *timeline.Store
 	Queues    *queue.Queues

@@ -65,7 +65,7 @@ func TestAReaderWithManyFollowsIsServedWithoutWaitingForTheirReturn(t *testing.T
 	m.Drain()
 	m.Warm("few") // which fails unless the first read waits, and builds a timeline
 
-	rig.Must(t, pgx.BeginFunc(t.Context(), m.DB.Pool, func(tx pgx.Tx) error {
+	rig.Must(t, pgx.BeginFunc(t.Context(), m.DB, func(tx pgx.Tx) error {
 		_, err := tx.Exec(t.Context(), "SELECT FROM users WHERE name = 'many' FOR UPDATE") // holds up the return
 		rig.Equal(t, "feed during the return", m.Home("many"), rig.List("while away"))
 		rig.Equal(t, "a timeline during the return", m.Timeline("many"), nil)

@@ -14,7 +14,7 @@ import (
 
 func (f fixture) cut(cut graph.Cut, size int) (ranges []graph.Slice) {
 	f.T.Helper()
-	rig.Must(f.T, pgx.BeginFunc(f.Ctx, f.DB.Pool, func(tx pgx.Tx) error {
+	rig.Must(f.T, pgx.BeginFunc(f.Ctx, f.DB, func(tx pgx.Tx) error {
 		cuts, err := f.Graph.Cut(f.Ctx, tx, []graph.Cut{cut}, size)
 		if err == nil {
 			ranges = cuts[0]

@@ -14,7 +14,6 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/fanline/fanline/internal/platform/fault"
 	"github.com/fanline/fanline/internal/platform/ids"
@@ -29,12 +28,12 @@ type Options struct {
 
 // Graph reads and changes the graph in Postgres.
 type Graph struct {
-	db   *pgxpool.Pool
+	db   *pg.DB
 	opts Options
 }
 
 // New returns the Graph stored in db.
-func New(db *pgxpool.Pool, opts Options) *Graph { return &Graph{db: db, opts: opts} }
+func New(db *pg.DB, opts Options) *Graph { return &Graph{db: db, opts: opts} }
 
 // Tier says how an author's posts reach readers. Package policy chooses it.
 type Tier string

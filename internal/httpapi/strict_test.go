@@ -107,6 +107,7 @@ func TestAnIdempotencyKeyIsHonouredOrRefused(t *testing.T) {
 	t.Parallel()
 	p := rig.New(t).Start(rig.API)
 	const post = `{"author":"ana","body":"x"}`
+	refused(t, "conditional", p.Call("PATCH", "/v1/posts/1", `{"body":"x"}`, "If-Match", `"1"`), "If-Match is not supported")
 	send := func(body, key string) rig.Response { return p.Call("POST", "/v1/posts", body, "Idempotency-Key", key) }
 	for quoted, bare := range map[string]string{`"k"`: `k`, `"a\"b\\"`: `a"b\`} {
 		first, again := send(post, quoted), send(post, bare)

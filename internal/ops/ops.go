@@ -4,7 +4,6 @@
 package ops
 
 import (
-	"github.com/jackc/pgx/v5/pgxpool"
 	"go.uber.org/zap"
 
 	"github.com/fanline/fanline/internal/fanout"
@@ -14,13 +13,14 @@ import (
 	"github.com/fanline/fanline/internal/feed/live"
 	"github.com/fanline/fanline/internal/graph"
 	"github.com/fanline/fanline/internal/platform/metrics"
+	"github.com/fanline/fanline/internal/platform/pg"
 	"github.com/fanline/fanline/internal/store"
 	"github.com/fanline/fanline/internal/store/timeline"
 )
 
 // Ops holds what the work acts on. It only reads from DB.
 type Ops struct {
-	DB        *pgxpool.Pool
+	DB        *pg.DB
 	Graph     *graph.Graph
 	Posts     *store.Posts
 	Timelines *timeline.Store

@@ -7,9 +7,9 @@ import (
 	"slices"
 
 	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/fanline/fanline/internal/graph"
+	"github.com/fanline/fanline/internal/platform/pg"
 )
 
 // Graph is a follow graph held in memory, at 8 bytes a follow.
@@ -73,7 +73,7 @@ func FromEdges(follows iter.Seq2[graph.Edge, error]) (*Graph, error) {
 
 // FromDatabase reads the live graph, who is active, and who wrote the latest million posts.
 // It scans the follows once and locks no row.
-func FromDatabase(ctx context.Context, db *pgxpool.Pool) (*Graph, error) {
+func FromDatabase(ctx context.Context, db *pg.DB) (*Graph, error) {
 	b := builder[int64]{numbers: map[int64]int{}}
 	snapshot := pgx.TxOptions{BeginQuery: "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET LOCAL enable_seqscan = on"}
 	err := pgx.BeginTxFunc(ctx, db, snapshot, func(tx pgx.Tx) (err error) {

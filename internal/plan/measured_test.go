@@ -70,7 +70,7 @@ func TestPredictionsAreWithin15PercentOfARun(t *testing.T) {
 
 			fromFile, err := plan.FromEdges(transfer.Follows(bytes.NewReader(edges), transfer.EdgeOptions{}))
 			rig.Must(t, err)
-			live, err := plan.FromDatabase(t.Context(), p.DB.Pool)
+			live, err := plan.FromDatabase(t.Context(), p.DB)
 			rig.Must(t, err)
 			// At one post a second, the planner's timelines are then as old as the trial's.
 			r.Config.InactiveAfter = 2 * time.Duration(tr.pushed) * time.Second

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
-	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/fanline/fanline/internal/fanout"
 	"github.com/fanline/fanline/internal/fanout/policy"
@@ -20,6 +19,7 @@ import (
 	"github.com/fanline/fanline/internal/platform/fault"
 	"github.com/fanline/fanline/internal/platform/ids"
 	"github.com/fanline/fanline/internal/platform/metrics"
+	"github.com/fanline/fanline/internal/platform/pg"
 	"github.com/fanline/fanline/internal/platform/tracing"
 	"github.com/fanline/fanline/internal/store"
 	"github.com/fanline/fanline/internal/store/cache"
@@ -27,7 +27,7 @@ import (
 
 // Deps is what a Service writes to, and tells.
 type Deps struct {
-	DB      *pgxpool.Pool
+	DB      *pg.DB
 	Posts   *store.Posts
 	Graph   *graph.Graph
 	Cache   *cache.Cache

@@ -18,7 +18,7 @@ import (
 // for that transaction it calls meanwhile, commits, and returns the answer.
 func behind(t *testing.T, p *rig.Process, sql string, request func() rig.Response, meanwhile func(pgx.Tx)) (answer rig.Response) {
 	var client sync.WaitGroup
-	rig.Must(t, pgx.BeginFunc(t.Context(), p.DB.Pool, func(tx pgx.Tx) error {
+	rig.Must(t, pgx.BeginFunc(t.Context(), p.DB, func(tx pgx.Tx) error {
 		if _, err := tx.Exec(t.Context(), sql); err != nil {
 			return err
 		}

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/fanline/fanline/internal/platform/pg"
 	"github.com/fanline/fanline/internal/platform/wake"
@@ -25,13 +24,13 @@ const (
 // no open transaction and no session of its own, and a stalled holder keeps nobody waiting for long.
 // Such a holder may wake and carry on, so each of its transactions checks the lease first.
 type importLease struct {
-	db           *pgxpool.Pool
+	db           *pg.DB
 	holder       string
 	stopRenewing context.CancelFunc
 }
 
 // takeImportLease waits for the turn, and keeps it until release.
-func takeImportLease(ctx context.Context, db *pgxpool.Pool) (*importLease, error) {
+func takeImportLease(ctx context.Context, db *pg.DB) (*importLease, error) {
 	l := &importLease{db: db, holder: rand.Text()}
 	for {
 		var taken bool

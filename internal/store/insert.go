@@ -10,7 +10,6 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
-	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/fanline/fanline/internal/platform/fault"
 	"github.com/fanline/fanline/internal/platform/ids"
@@ -92,7 +91,7 @@ func (in *Insertion) Add(d *Draft) {
 
 // Write runs, as one transaction, the statements that queue adds. Before them it stages long content,
 // creates users and takes the order lock, so they see all that was done under that lock before.
-func (in *Insertion) Write(ctx context.Context, db *pgxpool.Pool, queue func(*pgx.Batch)) error {
+func (in *Insertion) Write(ctx context.Context, db *pg.DB, queue func(*pgx.Batch)) error {
 	lockAndQueue := func(batch *pgx.Batch) {
 		batch.Queue("SELECT create_users($1::text[] || $2::text[]), lock_order()", in.authors, in.actors)
 		queue(batch)

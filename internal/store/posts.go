@@ -12,7 +12,6 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/fanline/fanline/internal/platform/fault"
 	"github.com/fanline/fanline/internal/platform/ids"
@@ -23,10 +22,10 @@ import (
 var ErrNoPost = fault.New(fault.NotFound, "id", "names no post, or one that was deleted")
 
 // Posts reads and writes posts. Every change to a stored post is logged in the same statement.
-type Posts struct{ db *pgxpool.Pool }
+type Posts struct{ db *pg.DB }
 
 // NewPosts returns the Posts stored in db.
-func NewPosts(db *pgxpool.Pool) *Posts { return &Posts{db: db} }
+func NewPosts(db *pg.DB) *Posts { return &Posts{db: db} }
 
 // Find returns the id of the post, live or deleted, that an author stored under an external id.
 func (p *Posts) Find(ctx context.Context, author, externalID string) (id ids.Post, err error) {

@@ -27,7 +27,7 @@ func TestAnExportRestoresUsersNamedWithDots(t *testing.T) {
 	from.Follow("bo", ".")
 	from.Do("PUT", "/v1/users/cy/blocks/%2E%2E", "")
 	from.Post(".", "kept", "actor", "..")
-	files, err := transfer.Export(t.Context(), from.DB.Pool, t.TempDir())
+	files, err := transfer.Export(t.Context(), from.DB, t.TempDir())
 	rig.Must(t, err)
 	_, added := to.restore(files)
 	same(t, "rows", 3, added)

@@ -11,8 +11,8 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgxpool"
 
+	"github.com/fanline/fanline/internal/platform/pg"
 	"github.com/fanline/fanline/internal/store"
 )
 
@@ -36,7 +36,7 @@ var exports = []struct {
 
 // Export writes one snapshot into dir as JSON Lines, which keep any text exactly and which no
 // spreadsheet evaluates. It replaces no file, and its files get their names only once all are whole.
-func Export(ctx context.Context, db *pgxpool.Pool, dir string) ([]File, error) {
+func Export(ctx context.Context, db *pg.DB, dir string) ([]File, error) {
 	files := make([]File, len(exports))
 	for i, e := range exports {
 		files[i] = File{Kind: e.kind, Path: filepath.Join(dir, e.kind+".jsonl")}

@@ -81,7 +81,7 @@ func TestExportThenImportGivesTheSameFeeds(t *testing.T) {
 	from.Drain()
 
 	dir := t.TempDir()
-	files, err := transfer.Export(t.Context(), from.DB.Pool, dir)
+	files, err := transfer.Export(t.Context(), from.DB, dir)
 	rig.Must(t, err)
 	text, _ := to.restore(files)
 	if strings.Contains(text, "secret") || strings.Contains(text, "forgotten") {
@@ -101,7 +101,7 @@ func TestExportThenImportGivesTheSameFeeds(t *testing.T) {
 		}
 	}
 
-	if _, err := transfer.Export(t.Context(), from.DB.Pool, dir); err == nil || !strings.Contains(err.Error(), "exists already") {
+	if _, err := transfer.Export(t.Context(), from.DB, dir); err == nil || !strings.Contains(err.Error(), "exists already") {
 		t.Errorf("exporting over an export: got %v, want a refusal", err)
 	}
 }

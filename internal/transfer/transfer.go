@@ -7,16 +7,15 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/jackc/pgx/v5/pgxpool"
-
 	"github.com/fanline/fanline/internal/graph"
+	"github.com/fanline/fanline/internal/platform/pg"
 	"github.com/fanline/fanline/internal/store"
 	"github.com/fanline/fanline/internal/transfer/tabular"
 )
 
 // Importer loads files. An import adds nothing twice and undoes no removal, so running one again is harmless.
 type Importer struct {
-	DB    *pgxpool.Pool
+	DB    *pg.DB
 	Graph *graph.Graph
 	Store *store.Posts
 	// DryRun makes each import report what it would do, and store nothing.

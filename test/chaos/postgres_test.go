@@ -110,6 +110,16 @@ func TestNoWriteIsAcknowledgedBeforeTheSynchronousStandbyHasIt(t *testing.T) {
 	for _, w := range writes {
 		repeats.Go(func() { refused("repeated", w) })
 	}
+	for n := range 40 { // more than the pool has connections
+		repeats.Go(func() {
+			refused("in a crowd", request{"mute", "PUT", fmt.Sprint("/v1/users/crowd", n, "/mutes/ana"), ""})
+		})
+	}
+	admin := connect(t, primary.URL())
+	testenv.Eventually(t, "writes wait for the standby", func() bool {
+		return holds(t, admin, "count(*) >= 10 FROM pg_stat_activity WHERE wait_event = 'SyncRep' OR wait_event_type = 'Lock'")
+	})
+	p.Do("GET", "/v1/users/ana/posts", "")
 	repeats.Wait()
 
 	primary.Kill()
@@ -173,7 +183,7 @@ func TestAProcessThatStopsReadingLosesItsLocks(t *testing.T) {
 	run(t, innocent, "BEGIN; SELECT pg_advisory_xact_lock(1)")
 
 	// These are the locks of an import of follows, and of a dispatcher.
-	_ = pg.Tx(t.Context(), frozen.DB.Pool, func(tx pgx.Tx) error {
+	_ = pg.Tx(t.Context(), frozen.DB, func(tx pgx.Tx) error {
 		_, err := tx.Exec(t.Context(), "LOCK erasures IN SHARE MODE; SELECT pg_advisory_xact_lock(hashtext('fanline'), hashtext('fanout-small'))")
 		rig.Must(t, err)
 		unread, err := tx.Query(t.Context(), "SELECT repeat('x', 1000) FROM generate_series(1, 100000)")
@@ -202,11 +212,22 @@ func burst(t *testing.T, fleet ...*rig.Process) error {
 
 func TestAFleetSharesTheServersConnections(t *testing.T) {
 	t.Parallel()
-	r := rig.New(t, func(c *config.Config) { c.PostgresURL = startPostgres(t, 30).URL() })
-	fleet := []*rig.Process{r.Start(rig.API), r.Start(rig.API), r.Start(rig.Worker), r.Start(rig.Worker), r.Start(rig.Scheduler)}
-	testenv.Eventually(t, "the processes have noticed one another, and none is refused a connection", func() bool {
-		return errors.Join(burst(t, fleet...), burst(t, fleet...), burst(t, fleet...)) == nil
-	})
+	for limit, url := range map[string]func(*testing.T) string{
+		"max_connections": func(t *testing.T) string { return startPostgres(t, 30).URL() },
+		"the role's limit": func(t *testing.T) string {
+			server := startPostgres(t, 100)
+			rig.Administer(t, server.URL(), "CREATE ROLE app LOGIN PASSWORD 'app' CONNECTION LIMIT 25", "GRANT CREATE ON DATABASE postgres TO app")
+			return "postgres://app:app@" + server.Addr() + "/postgres?sslmode=disable"
+		},
+	} {
+		t.Run(limit, func(t *testing.T) {
+			r := rig.New(t, func(c *config.Config) { c.PostgresURL = url(t) })
+			fleet := []*rig.Process{r.Start(rig.API), r.Start(rig.API), r.Start(rig.Worker), r.Start(rig.Scheduler)}
+			testenv.Eventually(t, "the processes have noticed one another, and none is refused a connection", func() bool {
+				return errors.Join(burst(t, fleet...), burst(t, fleet...), burst(t, fleet...)) == nil
+			})
+		})
+	}
 }
 
 func TestIdleConnectionsAreGivenBack(t *testing.T) {

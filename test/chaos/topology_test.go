@@ -176,9 +176,9 @@ func TestTLSAndLeastACLWithASeparateQueue(t *testing.T) {
 	l.check(true)
 }
 
-func TestPgBouncerInTransactionMode(t *testing.T) {
-	t.Parallel()
-	direct, err := pgx.ParseConfig(testenv.Postgres(t))
+// startPgBouncer returns the URL of a pool in transaction mode, in front of a database.
+func startPgBouncer(t *testing.T, directURL string) string {
+	direct, err := pgx.ParseConfig(directURL)
 	rig.Must(t, err)
 	addr, ini := freeAddr(t), filepath.Join(t.TempDir(), "pgbouncer.ini")
 	// Resetting sessions after every transaction exposes anything kept in one.
@@ -206,7 +206,22 @@ server_reset_query_always = 1
 		conn, err := pgx.Connect(t.Context(), pooledURL)
 		return err == nil && conn.Close(t.Context()) == nil
 	})
+	return pooledURL
+}
 
+func TestAPoolerThatCannotReachTheInstallationStartsNoSecondOne(t *testing.T) {
+	t.Parallel()
+	r := rig.New(t)
+	r.Config.PostgresURL = startPgBouncer(t, r.Config.PostgresURL)
+	out, err := command(filepath.Join(bin, "fanline"), settings(r.Config.PostgresURL, r.Config.RedisURL), "migrate").CombinedOutput()
+	if err == nil || !strings.Contains(string(out), `SET search_path = "fanline"`) {
+		t.Errorf("migrate gave %v, %s; want a refusal that says how to reach the schema", err, out)
+	}
+}
+
+func TestPgBouncerInTransactionMode(t *testing.T) {
+	t.Parallel()
+	pooledURL := startPgBouncer(t, testenv.Postgres(t))
 	l := newLoad(startFleet(t, oneOfEach, settings(pooledURL, testenv.Redis(t).URL(), "FANLINE_ADAPTIVE=true")), 1)
 	l.exercise()
 	l.exerciseDuties()

@@ -1,6 +1,7 @@
 package system_test
 
 import (
+	"context"
 	"flag"
 	"fmt"
 	"os"
@@ -9,10 +10,13 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/jackc/pgx/v5"
 
 	"github.com/fanline/fanline/internal/platform/config"
+	"github.com/fanline/fanline/internal/platform/pg"
 	"github.com/fanline/fanline/internal/testkit/rig"
 	"github.com/fanline/fanline/internal/testkit/testenv"
 )
@@ -115,4 +119,31 @@ func TestStoredChainsOfSelfRepliesGetTheirRule(t *testing.T) {
 	if diff := cmp.Diff([]string{"thread 2", "thread 1"}, p.Home("fan")); diff != "" {
 		t.Errorf("(-want +got)\n%s", diff)
 	}
+}
+
+func TestAMigrationGivesWayToABackup(t *testing.T) {
+	t.Parallel()
+	dump, err := os.ReadFile("testdata/schema-4.sql")
+	rig.Must(t, err)
+	url := testenv.Postgres(t)
+	rig.Administer(t, url, string(dump))
+	backup, err := pgx.Connect(t.Context(), url)
+	rig.Must(t, err)
+	defer backup.Close(t.Context())
+	_, err = backup.Exec(t.Context(), "BEGIN; LOCK outbox IN ACCESS SHARE MODE")
+	rig.Must(t, err)
+
+	db, err := pg.Open(t.Context(), url, "")
+	rig.Must(t, err)
+	defer db.Close()
+	db.OnTableHeld = func() {
+		rig.Administer(t, url, "SET lock_timeout = '10s'", "SELECT FROM cache_state, outbox") // as every read does
+		_, err := backup.Exec(t.Context(), "COMMIT")
+		rig.Must(t, err)
+	}
+	ctx, cancel := context.WithTimeout(t.Context(), 30*time.Second)
+	defer cancel()
+	_, err = db.Migrate(ctx)
+	rig.Must(t, err)
+	rig.Must(t, db.CheckSchema(ctx))
 }

@@ -56,7 +56,7 @@ func TestEdgesFollowTheTraffic(t *testing.T) {
 	p := r.Start(rig.API | rig.Worker)
 	review := func(cfg config.Config) {
 		rig.Must(t, p.Meter.Flush(t.Context()))
-		_, err := policy.New(p.DB.Pool, p.Graph, policy.Options{Adaptive: cfg.Adaptive, Dwell: cfg.TierDwell, RecentSets: app.PlanOptions(cfg).RecentSets}, p.Metrics).Review(t.Context())
+		_, err := policy.New(p.DB, p.Graph, policy.Options{Adaptive: cfg.Adaptive, Dwell: cfg.TierDwell, RecentSets: app.PlanOptions(cfg).RecentSets}, p.Metrics).Review(t.Context())
 		rig.Must(t, err)
 	}
 	count := func(name string, reads, posts int) {

@@ -7,10 +7,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/jackc/pgx/v5/pgxpool"
 	"go.uber.org/zap"
 
 	"github.com/fanline/fanline/internal/platform/ids"
+	"github.com/fanline/fanline/internal/platform/pg"
 	"github.com/fanline/fanline/internal/platform/wake"
 )
 
@@ -24,7 +24,7 @@ const decay = "power(0.5, least(extract(epoch FROM now() - r.counted_at)::float8
 // Meter counts reads and posts in memory, and adds them to the decayed counts in Postgres.
 // A nil Meter counts nothing.
 type Meter struct {
-	db     *pgxpool.Pool
+	db     *pg.DB
 	mu     sync.Mutex
 	counts map[ids.User]traffic
 }
@@ -32,7 +32,7 @@ type Meter struct {
 type traffic struct{ reads, posts int }
 
 // NewMeter returns a Meter that flushes to db.
-func NewMeter(db *pgxpool.Pool) *Meter { return &Meter{db: db, counts: map[ids.User]traffic{}} }
+func NewMeter(db *pg.DB) *Meter { return &Meter{db: db, counts: map[ids.User]traffic{}} }
 
 // Count notes a user's reads of their home and their new posts.
 func (m *Meter) Count(user ids.User, reads, posts int) {

@@ -9,11 +9,10 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/jackc/pgx/v5/pgxpool"
-
 	"github.com/fanline/fanline/internal/graph"
 	"github.com/fanline/fanline/internal/platform/ids"
 	"github.com/fanline/fanline/internal/platform/metrics"
+	"github.com/fanline/fanline/internal/platform/pg"
 )
 
 // Options are a Policy's settings.
@@ -27,7 +26,7 @@ type Options struct {
 
 // Policy makes the decisions, a batch at a time. Any number of processes may do so at once.
 type Policy struct {
-	db      *pgxpool.Pool
+	db      *pg.DB
 	graph   *graph.Graph
 	opts    Options
 	metrics *metrics.Set
@@ -36,7 +35,7 @@ type Policy struct {
 }
 
 // New returns a Policy.
-func New(db *pgxpool.Pool, g *graph.Graph, opts Options, m *metrics.Set) *Policy {
+func New(db *pg.DB, g *graph.Graph, opts Options, m *metrics.Set) *Policy {
 	return &Policy{db: db, graph: g, opts: opts, metrics: m}
 }
 

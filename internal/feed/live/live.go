@@ -5,11 +5,10 @@ package live
 import (
 	"time"
 
-	"github.com/jackc/pgx/v5/pgxpool"
-
 	"github.com/fanline/fanline/internal/feed"
 	"github.com/fanline/fanline/internal/graph"
 	"github.com/fanline/fanline/internal/platform/metrics"
+	"github.com/fanline/fanline/internal/platform/pg"
 	"github.com/fanline/fanline/internal/store/cache"
 )
 
@@ -23,7 +22,7 @@ type Options struct {
 
 // Deps is what a Service reads from. It writes only the markers in DB.
 type Deps struct {
-	DB      *pgxpool.Pool
+	DB      *pg.DB
 	Feed    *feed.Service
 	Graph   *graph.Graph
 	Cache   *cache.Cache

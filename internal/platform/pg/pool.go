@@ -19,6 +19,9 @@ type DB struct {
 	schema string
 	pooled bool // the URL leads to a transaction pooler
 	quota  *quota
+	// Writes can all be kept waiting at once, for a lock or a standby. They get half of the
+	// connections, so that reads go on.
+	writers *quota
 }
 
 // Every hot query is a keyed lookup with one right plan. Queue tables swing between empty and
@@ -37,7 +40,7 @@ func Open(ctx context.Context, url, schema string) (*DB, error) {
 	if err != nil {
 		return nil, err
 	}
-	db := &DB{schema: schema, quota: newQuota(int(cfg.MaxConns))}
+	db := &DB{schema: schema, quota: newQuota(int(cfg.MaxConns)), writers: newQuota(half(int(cfg.MaxConns)))}
 	if err := db.inspect(ctx, cfg.ConnConfig); err != nil {
 		return nil, fmt.Errorf("connect to Postgres (check FANLINE_POSTGRES_URL): %w", err)
 	}

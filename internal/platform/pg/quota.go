@@ -2,6 +2,7 @@ package pg
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/jackc/pgx/v5"
@@ -43,7 +44,7 @@ func (db *DB) shareConnections(ctx context.Context) error {
 		allowed = min(open, (free+fleetUses)/processes)
 	}
 	allowed = max(allowed, leastConnections)
-	if err := db.quota.allow(ctx, allowed); err != nil {
+	if err := errors.Join(db.quota.allow(ctx, allowed), db.writers.allow(ctx, half(allowed))); err != nil {
 		return err
 	}
 	for range open - allowed {
@@ -56,6 +57,8 @@ func (db *DB) shareConnections(ctx context.Context) error {
 	}
 	return nil
 }
+
+func half(n int) int { return (n + 1) / 2 }
 
 // quota bounds the connections in use. A pgxpool cannot be resized, so the bound is applied by
 // the hooks that it calls around each use.

@@ -25,19 +25,19 @@ var ErrRaced = errors.New("lost a race with another transaction")
 
 // Tx runs fn in a transaction, again if it loses a race. It succeeds only once all that fn wrote
 // or saw would survive a failover to a synchronous standby.
-func Tx(ctx context.Context, db *pgxpool.Pool, fn func(pgx.Tx) error) error {
+func Tx(ctx context.Context, db *DB, fn func(pgx.Tx) error) error {
 	return replicated(ctx, db, func(conn *pgx.Conn) error {
 		return pgx.BeginTxFunc(ctx, conn, pgx.TxOptions{BeginQuery: begin + barrier}, fn)
 	})
 }
 
 // Write is Tx for one statement, in one round trip.
-func Write(ctx context.Context, db *pgxpool.Pool, sql string, args ...any) error {
+func Write(ctx context.Context, db *DB, sql string, args ...any) error {
 	return WriteBatch(ctx, db, func(batch *pgx.Batch) { batch.Queue(sql, args...) })
 }
 
 // WriteQuery is Write for a statement that returns rows, which it scans as Query does.
-func WriteQuery[T any](ctx context.Context, db *pgxpool.Pool, sql string, args ...any) (found []T, err error) {
+func WriteQuery[T any](ctx context.Context, db *DB, sql string, args ...any) (found []T, err error) {
 	err = WriteBatch(ctx, db, func(batch *pgx.Batch) {
 		batch.Queue(sql, args...).Query(func(rows pgx.Rows) (err error) {
 			found, err = pgx.CollectRows(rows, pgx.RowToStructByPos[T])
@@ -51,7 +51,7 @@ func WriteQuery[T any](ctx context.Context, db *pgxpool.Pool, sql string, args .
 }
 
 // WriteBatch is Write for the statements that queue adds. A retry calls queue again.
-func WriteBatch(ctx context.Context, db *pgxpool.Pool, queue func(*pgx.Batch)) error {
+func WriteBatch(ctx context.Context, db *DB, queue func(*pgx.Batch)) error {
 	return replicated(ctx, db, func(conn *pgx.Conn) error {
 		var batch pgx.Batch // runs as one transaction
 		batch.Queue(barrier)
@@ -61,7 +61,7 @@ func WriteBatch(ctx context.Context, db *pgxpool.Pool, queue func(*pgx.Batch)) e
 }
 
 // LocalTx is Tx for Fanline's own bookkeeping, which nobody is told about. It waits for no standby.
-func LocalTx(ctx context.Context, db *pgxpool.Pool, fn func(pgx.Tx) error) error {
+func LocalTx(ctx context.Context, db *DB, fn func(pgx.Tx) error) error {
 	return Retry(func() error {
 		return pgx.BeginTxFunc(ctx, db, pgx.TxOptions{BeginQuery: begin + "SET LOCAL synchronous_commit = local"}, fn)
 	})
@@ -90,7 +90,11 @@ func noteCancelledWait(conn *pgconn.PgConn, notice *pgconn.Notice) {
 }
 
 // replicated runs a transaction under Retry, and fails it if its wait for a standby was cancelled.
-func replicated(ctx context.Context, db *pgxpool.Pool, transact func(*pgx.Conn) error) error {
+func replicated(ctx context.Context, db *DB, transact func(*pgx.Conn) error) error {
+	if err := db.writers.slots.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer db.writers.slots.Release(1)
 	return Retry(func() error {
 		return db.AcquireFunc(ctx, func(conn *pgxpool.Conn) error {
 			notes := conn.Conn().PgConn().CustomData()

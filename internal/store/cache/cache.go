@@ -13,7 +13,6 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/fanline/fanline/internal/graph"
 	"github.com/fanline/fanline/internal/platform/batch"
@@ -37,7 +36,7 @@ type Cache struct {
 	// missed says that there were others, which it will never hear of.
 	OnPosts func(posts []store.Entry, missed bool)
 
-	db        *pgxpool.Pool
+	db        *pg.DB
 	posts     *store.Posts
 	loader    *loader
 	opts      Options
@@ -47,7 +46,7 @@ type Cache struct {
 }
 
 // New returns an empty Cache.
-func New(db *pgxpool.Pool, posts *store.Posts, opts Options, m *metrics.Set) *Cache {
+func New(db *pg.DB, posts *store.Posts, opts Options, m *metrics.Set) *Cache {
 	c := &Cache{db: db, posts: posts, loader: newLoader(posts, opts.Loads), opts: opts, metrics: m}
 	c.refreshes = batch.Batcher[string, Snapshot]{Run: c.refresh, Timeout: 2 * time.Second, Max: 500}
 	c.latest.Store(new(Snapshot))
