@@ -38,6 +38,10 @@ var (
 		"to|target|dst|dest|destination|other|follows")
 	anyUserName = followerField.Names[len(followerField.Names)-1]
 
+	// eitherEnd matches names that fit both ends: the "following user" follows or is followed, and
+	// a "source" starts an edge or publishes posts. Only the other column can settle it.
+	eitherEnd = regexp.MustCompile(`^(userfollowing|followings?(user|account|profile|node)|(user)?(source|src))`)
+
 	// foreignWords are those that say a file holds another relation.
 	foreignWords = map[graph.Relation]*regexp.Regexp{
 		graph.Follows: regexp.MustCompile(`^(user)?(mute|block(e|s?$))`),
@@ -63,7 +67,7 @@ type edgeFile struct {
 
 // edges yields each row's edge, checked and turned as the options say.
 func (f edgeFile) edges(file io.Reader) iter.Seq2[graph.Edge, error] {
-	schema := tabular.Schema{Options: f.Options, Check: f.check}
+	schema := tabular.Schema{Options: f.Options, Check: f.check, LikeHeader: looksLikeHeader}
 	schema.Fields, schema.Positional = []tabular.Field{followerField, authorField}, []string{string(follower), string(author)}
 	if f.Follower != "" { // the author has first claim on a plain "user"
 		schema.Fields, schema.Positional = []tabular.Field{authorField, followerField}, []string{string(author)}
@@ -71,8 +75,11 @@ func (f edgeFile) edges(file io.Reader) iter.Seq2[graph.Edge, error] {
 			return func(yield func(graph.Edge, error) bool) { yield(graph.Edge{}, err) }
 		}
 	}
-	schema.Fields = slices.Concat(schema.Fields, []tabular.Field{anyNumber(tabular.Dropped, "id|createdat|weight")}, restrictions)
-	return tabular.Read(file, schema, f.edge)
+	schema.Fields = slices.Concat(schema.Fields, []tabular.Field{
+		anyNumber(tabular.Dropped, "id|createdat"), anyNumber(weight, "(edge)?(weight|sign|polarity|trust|rating)"),
+	}, restrictions)
+	screen := screen{rel: f.rel, opts: f.Options}
+	return tabular.Read(file, schema, func(r tabular.Record) (graph.Edge, error) { return f.edge(r, &screen) })
 }
 
 // Follows yields the follows that importing file would load, and stops at a row that it would refuse.
@@ -114,6 +121,10 @@ func (f edgeFile) check(columns []tabular.Column) error {
 		if i < 0 || f.flagged(columns, i) {
 			continue
 		}
+		if other := from + to - i; from >= 0 && isVague(other) && eitherEnd.MatchString(tabular.Fold(columns[i].Name)) {
+			return fmt.Errorf("beside %s, %s could be the follower or the author; say which with --columns, "+
+				"as in --columns follower,author or --columns author,follower", columns[other].Label, columns[i].Label)
+		}
 		// An export's mutes and blocks have "other".
 		if name := tabular.Fold(columns[i].Name); foreignWords[f.rel].MatchString(name) || f.rel == graph.Follows && name == "other" {
 			return fmt.Errorf("%s says that these are not %s; import them as what they are, or name the columns with --columns or --map",
@@ -123,7 +134,7 @@ func (f edgeFile) check(columns []tabular.Column) error {
 	return nil
 }
 
-func (f edgeFile) edge(r tabular.Record) (edge graph.Edge, err error) {
+func (f edgeFile) edge(r tabular.Record, screen *screen) (edge graph.Edge, err error) {
 	if edge.From = f.Follower; f.Follower == "" {
 		if edge.From, err = f.user(r, follower); err != nil {
 			return edge, err
@@ -135,7 +146,7 @@ func (f edgeFile) edge(r tabular.Record) (edge graph.Edge, err error) {
 	if err := f.checkUnnamed(r); err != nil {
 		return edge, err
 	}
-	if err := screen(r, foreignWords[f.rel]); err != nil {
+	if err := screen.check(r); err != nil {
 		return edge, err
 	}
 	if f.Reverse {

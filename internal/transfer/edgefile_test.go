@@ -74,7 +74,7 @@ var edgeFiles = []struct{ name, file, want, message string }{
 	{"empty rows", "\n,,\nana,bo,\n,\n\"\",\"\"\ncy,di,\n", "ana>bo cy>di", ""},
 	{"comments", "# one, two\n% sym\n1 2\n  # three\n3 4 # four\n", "1>2 3>4", ""},
 	{"further columns", "ana,bo,2024-01-01 10:00\ncy,di\ned,flo,0.5,\n", "ana>bo cy>di ed>flo", ""},
-	{"named further columns", "from,to,note,weight\ncy,di\ned,flo,\"two\nlines\",-1\n", "cy>di ed>flo", ""},
+	{"named further columns", "from,to,note,weight\ncy,di\ned,flo,\"two\nlines\",2\n", "cy>di ed>flo", ""},
 	{"times", "1 2 1082040961\n3 4 1082155839\n", "1>2 3>4", ""},
 	{"weights and times", "1 2 5 2024-01-01 10:00:00\n1 3 1 2024-01-02 10:00:00\n", "1>2 1>3", ""},
 	{"NetworkX", "1 2 {}\n3 4 {}\n", "1>2 3>4", ""},

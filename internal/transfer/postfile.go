@@ -39,7 +39,9 @@ var postFields = append([]tabular.Field{
 
 // readPosts yields the checked rows of a history.
 func readPosts(file io.Reader, opts tabular.Options) iter.Seq2[store.Row, error] {
-	return tabular.Read(file, tabular.Schema{Options: opts, Fields: postFields, Nested: whole(`data\.[^.]+`), Check: checkPostColumns}, postOf)
+	schema := tabular.Schema{Options: opts, Fields: postFields, Nested: whole(`data\.[^.]+`), Check: checkPostColumns}
+	screen := screen{opts: opts}
+	return tabular.Read(file, schema, func(r tabular.Record) (store.Row, error) { return postOf(r, &screen) })
 }
 
 func checkPostColumns(columns []tabular.Column) error {
@@ -65,7 +67,7 @@ func checkPostColumns(columns []tabular.Column) error {
 	return fmt.Errorf("%w the %s%s; say which with --map NAME=%[2]s, or name the columns by position with --columns", tabular.ErrMissing, missing, among)
 }
 
-func postOf(r tabular.Record) (store.Row, error) {
+func postOf(r tabular.Record, screen *screen) (store.Row, error) {
 	row := store.Row{Line: r.Line}
 	if err := checkWidth(r); err != nil {
 		return row, err
@@ -90,7 +92,7 @@ func postOf(r tabular.Record) (store.Row, error) {
 		row.Data = withMembers(row.Data, members)
 	}
 	if !row.Deleted { // which would store nothing to restrict
-		if err := screen(r, nil); err != nil {
+		if err := screen.check(r); err != nil {
 			return row, err
 		}
 		if row.Author == "" {
@@ -152,9 +154,9 @@ func setField(row *store.Row, role tabular.Role, cell tabular.Cell) (err error) 
 	case "edited_at":
 		row.EditedAt, err = cell.Time()
 	case "deleted":
-		row.Deleted, err = cell.Flag()
+		row.Deleted, err = flagOf(cell)
 	case "keep_id":
-		row.KeepID, err = cell.Flag()
+		row.KeepID, err = flagOf(cell)
 	case "score":
 		row.Score = new(0.0)
 		*row.Score, err = cell.Number()

@@ -22,6 +22,9 @@ type Cell struct {
 	sep        separator
 }
 
+// CellOf is a cell that holds exactly text.
+func CellOf(text string) Cell { return Cell{text: text, quoted: true} }
+
 // Value is the cell's text without padding.
 func (c Cell) Value() string {
 	if c.quoted {
@@ -122,19 +125,4 @@ func (c Cell) Number() (float64, error) {
 		return 0, errors.New("is not a plain number; write it like 1234.5")
 	}
 	return n, nil
-}
-
-// Flag takes a time as true, which is how a deleted_at column says it, and null as false.
-func (c Cell) Flag() (bool, error) {
-	switch strings.ToLower(strings.TrimSpace(c.text)) {
-	case "false", "f", "no", "n", "0":
-		return false, nil
-	case "true", "t", "yes", "y", "1":
-		return true, nil
-	}
-	t, err := c.Time()
-	if err != nil && !c.IsNull() {
-		return false, errors.New("is neither true nor false")
-	}
-	return t.Unix() > 0, nil
 }

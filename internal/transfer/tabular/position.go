@@ -125,6 +125,9 @@ func (s Schema) headerSigns(rows []line, sep separator) (names, signs int) {
 	if first != nil && isNumber(strings.Join(below, "")) && !slices.ContainsFunc(first, isNumber) {
 		return names, names + 2
 	}
+	if s.LikeHeader != nil && s.LikeHeader(ids) {
+		return names, names + 1
+	}
 	// Titles share their traits, so the next few lines may be passed over.
 	for top := 1; s.Positional != nil && top <= maxPreamble && 2*top < len(ids); top++ {
 		for _, trait := range wordTraits {

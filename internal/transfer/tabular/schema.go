@@ -37,6 +37,8 @@ type Schema struct {
 	Nested     *regexp.Regexp       // further roles that only the flags give
 	Positional []string             // the columns of a file with no header, if it may lack one
 	Check      func([]Column) error // wraps ErrMissing if the columns do not make a row
+	// LikeHeader, if set, says whether the first row seems to name columns. It gets the ids in each row's first two cells.
+	LikeHeader func(rows [][]string) bool
 }
 
 // ErrMissing starts the message about a field that a file lacks.
