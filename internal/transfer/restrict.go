@@ -163,6 +163,9 @@ func (s *screen) mayRestrict(name nameHints, cell tabular.Cell) bool {
 	if value == "[]" || value == "{}" {
 		return false
 	}
+	if name.isTargetKind && !cell.IsNull() && !userWord.MatchString(value) { // a tag's id is no user's
+		return true
+	}
 	if name.closes || name.opens {
 		on, err := flagOf(cell)
 		isOff := err == nil && !on

@@ -50,6 +50,7 @@ func TestRestrictedPostsAreNeverLoaded(t *testing.T) {
 	})
 	checkFiles(t, transcribeEdges(graph.Follows, EdgeOptions{}), []fileCase{
 		{"from,to,awaiting_approval,request_accepted\na,b,f,t\nc,d,t,t\ne,f,f,f\n", "a>b - -", ""},
+		{"user_id,target_id,target_type\n1,2,User\n1,3,Tag\n", "1>2 !", drop},
 		{"from,to,is_request\na,b,true\n", "!", drop},
 		{"from,to,blocking\na,b,true\n", "!", drop},
 		{"from,to,weight\na,b,2\nc,d,-1\n", "a>b !", drop},

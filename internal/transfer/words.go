@@ -33,6 +33,7 @@ var (
 	// What is nested under one of these describes an attachment, and not the row.
 	attachmentName = anyWord("media|attachments?|images?|card|poll|(hash)?tags?|mentions|emojis|entities|location|geo|place|address")
 	kindName       = anyWord("[a-z]*type|kind|mode|level|class|stage")
+	targetKindName = whole("(target|followable|followee|followed) (type|kind)")
 	timeName       = regexp.MustCompile(` (at|on|date|time)$`)
 	questionName   = regexp.MustCompile(`^(is|has|was|can) `)
 )
@@ -40,6 +41,7 @@ var (
 // These match one word of a value.
 var (
 	closingWord = whole(closing + "|followers|friends|only")
+	userWord    = regexp.MustCompile(`(?i)(user|account|member|profile|person)s?$`)
 	fillerWord  = whole("message|msg|post|note|chat|status|follow|follower|friend|members|subscribers|close|me|soft|" +
 		"review|approval|moderation|user|admin|moderator|by|for|to|in|is")
 )
@@ -65,7 +67,7 @@ type nameHints struct {
 	closes bool // any value but false or null may restrict the row
 	opens  bool // false or null may restrict the row
 
-	isHarmless, isAttachment, isKind, isTime, isQuestion bool
+	isHarmless, isAttachment, isKind, isTargetKind, isTime, isQuestion bool
 }
 
 func hintsOf(name string, rel graph.Relation) nameHints {
@@ -74,6 +76,7 @@ func hintsOf(name string, rel graph.Relation) nameHints {
 		isHarmless:   harmlessName.MatchString(words) || asideName.MatchString(words),
 		isAttachment: attachmentName.MatchString(words),
 		isKind:       kindName.MatchString(words),
+		isTargetKind: rel != graph.Relation{} && targetKindName.MatchString(words),
 		isTime:       timeName.MatchString(words),
 		isQuestion:   questionName.MatchString(words),
 	}
