@@ -190,7 +190,7 @@ func (s *screen) findNested(outer nameHints, cell tabular.Cell) (path string, me
 			return "", member, false
 		}
 		container, read := decoder.StackIndex(decoder.StackDepth())
-		if isName := container == '{' && read%2 == 1; isName || strings.Contains("{}[]", token.Kind().String()) {
+		if isName := container == '{' && read%2 == 1; isName || strings.ContainsRune("{}[]", rune(token.Kind())) {
 			continue
 		}
 		member = tabular.Cell{}
