@@ -2,7 +2,6 @@ package graph
 
 import (
 	"context"
-	"crypto/sha256"
 	"fmt"
 	"time"
 
@@ -44,18 +43,12 @@ func (g *Graph) Readers(ctx context.Context, names []string) ([]Reader, error) {
 // QueueReaders is Readers as part of a larger round trip. The result is filled in when the batch runs.
 func QueueReaders(queries *pgx.Batch, names []string) []Reader {
 	readers := make([]Reader, len(names))
-	// This is the SQL function name_hash, which would cost Postgres as much as the rest of the lookup.
-	hashes := make([][]byte, len(names))
-	for i, name := range names {
-		hash := sha256.Sum256([]byte(name))
-		hashes[i] = hash[:]
-	}
 	// One statement sees both the user and the erasure, so no token gets in between them.
 	queries.Queue(`
 		SELECT n - 1, coalesce(id, 0), coalesce(version, 0), coalesce(following, 0), coalesce(active, false),
-			coalesce(now() - last_active, '0'), (SELECT erased_at FROM erased_names e WHERE e.name_hash = wanted.hash)
-		FROM unnest($1::text[], $2::bytea[]) WITH ORDINALITY wanted (name, hash, n) LEFT JOIN users USING (name)
-		WHERE wanted.name <> ''`, names, hashes).Query(func(rows pgx.Rows) error {
+			coalesce(now() - last_active, '0'), (SELECT erased_at FROM erased_names e WHERE e.name_hash = name_hash(wanted.name))
+		FROM unnest($1::text[]) WITH ORDINALITY wanted (name, n) LEFT JOIN users USING (name)
+		WHERE wanted.name <> ''`, names).Query(func(rows pgx.Rows) error {
 		var i int
 		var r Reader
 		var erased pgtype.Timestamptz
