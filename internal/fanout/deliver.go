@@ -22,16 +22,19 @@ var errRedisChanged = errors.New("the timelines' Redis is unreachable or has jus
 // Deliverer runs one queue's jobs. Those that are running at the same time share their round
 // trips, and their appends to any one follower are merged.
 type Deliverer struct {
-	queue     queue.Name
-	deps      Deps
-	groups    batch.Batcher[[]*Job, struct{}]
+	queue queue.Name
+	deps  Deps
+	// Two stages, so that Postgres pages the next jobs while Redis takes these.
+	paging    batch.Batcher[[]*Job, []pagedJob]
+	pushing   batch.Batcher[[]pagedJob, struct{}]
 	uncounted atomic.Int64 // deliveries not yet added to the fleet's count
 }
 
 // NewDeliverer returns a Deliverer for one queue's jobs.
 func (f *Fanout) NewDeliverer(name queue.Name) *Deliverer {
 	d := &Deliverer{queue: name, deps: f.deps}
-	d.groups = batch.Batcher[[]*Job, struct{}]{Run: d.deliver, Timeout: deliveryTimeout, Max: 128}
+	d.paging = batch.Batcher[[]*Job, []pagedJob]{Run: d.page, Timeout: deliveryTimeout, Max: 32}
+	d.pushing = batch.Batcher[[]pagedJob, struct{}]{Run: d.deliver, Timeout: deliveryTimeout, Max: 128}
 	f.deps.Metrics.FanoutLag.WithLabelValues(string(name))
 	f.deps.Metrics.Deliveries.WithLabelValues(string(name))
 	f.deps.Metrics.Jobs.WithLabelValues(string(name), "error")
@@ -40,26 +43,39 @@ func (f *Fanout) NewDeliverer(name queue.Name) *Deliverer {
 
 // Deliver appends the jobs' posts to their followers' timelines and closes their chunks.
 func (d *Deliverer) Deliver(ctx context.Context, jobs ...*Job) error {
-	_, err := d.groups.Do(ctx, jobs)
+	paged, err := d.paging.Do(ctx, jobs)
+	if err == nil {
+		_, err = d.pushing.Do(ctx, paged)
+	}
 	d.deps.Metrics.Jobs.WithLabelValues(string(d.queue), metrics.Result(err)).Add(float64(len(jobs)))
 	return err
 }
 
-func (d *Deliverer) deliver(ctx context.Context, tasks [][]*Job) ([]struct{}, error) {
-	jobs := slices.Concat(tasks...)
-	chunks, ranges := make([]int64, len(jobs)), make([]graph.Range, len(jobs))
-	for i, job := range jobs {
-		chunks[i], ranges[i] = job.Chunk, job.Range
+func (d *Deliverer) page(ctx context.Context, tasks [][]*Job) ([][]pagedJob, error) {
+	var ranges []graph.Range
+	for _, job := range slices.Concat(tasks...) {
+		ranges = append(ranges, job.Range)
 	}
 	feeds, err := d.deps.Graph.FeedsIn(ctx, ranges)
 	if err != nil {
 		return nil, err
 	}
-	paged := make([]pagedJob, len(jobs))
-	for i, job := range jobs {
-		paged[i] = pagedJob{job, feeds[i]}
+	paged := make([][]pagedJob, len(tasks))
+	for i, jobs := range tasks {
+		for _, job := range jobs {
+			paged[i], feeds = append(paged[i], pagedJob{job, feeds[0]}), feeds[1:]
+		}
 	}
-	pushes, deliveries := merge(paged)
+	return paged, nil
+}
+
+func (d *Deliverer) deliver(ctx context.Context, tasks [][]pagedJob) (_ []struct{}, err error) {
+	jobs := slices.Concat(tasks...)
+	chunks := make([]int64, len(jobs))
+	for i, job := range jobs {
+		chunks[i] = job.Chunk
+	}
+	pushes, deliveries := merge(jobs)
 	if err = d.push(ctx, pushes, chunks); errors.Is(err, errRedisChanged) {
 		if err = d.deps.Timelines.Claim(ctx); err == nil {
 			err = d.push(ctx, pushes, chunks)
