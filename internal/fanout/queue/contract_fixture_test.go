@@ -34,6 +34,7 @@ type fixture struct {
 	*testing.T
 	redis  *redisconn.Client
 	queues *Queues
+	hung   bool // a worker outlived the subtest
 }
 
 func newFixture(t *testing.T) *fixture {
@@ -41,8 +42,13 @@ func newFixture(t *testing.T) *fixture {
 	if err != nil {
 		t.Fatal(err)
 	}
-	t.Cleanup(func() { _ = client.Close() })
-	return &fixture{T: t, redis: client, queues: New(client)}
+	f := &fixture{T: t, redis: client, queues: New(client)}
+	t.Cleanup(func() {
+		if !f.hung { // asynq panics if its client is closed under it, which would hide the results
+			_ = client.Close()
+		}
+	})
+	return f
 }
 
 func (f *fixture) must(err error) {
@@ -138,7 +144,8 @@ func (f *fixture) startWorker(handle Handler) worker {
 		select {
 		case <-w.ended:
 			f.must(err)
-		case <-time.After(time.Second): // the subtests about stopping report this; the others need not wait
+		case <-time.After(2 * time.Second): // the subtests about stopping report this; the others need not wait
+			f.hung = true
 		}
 	})
 	return w

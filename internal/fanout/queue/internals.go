@@ -6,6 +6,7 @@ package queue
 //     answer or an error. So the client must do the waiting, and it learns of a stop by being asked.
 //   - When a script is answered with NOSCRIPT, asynq sends its source through Eval.
 //   - asynq needs only commands, plain pipelines and Subscribe of a client, and closes none that it is lent.
+//     It panics if the client is closed while a server runs.
 //   - A task's id is taken until the task succeeds or is deleted. One that fails stays, archived.
 //   - A server writes a heartbeat with its host and pid when it starts, and removes it when it stops.
 
