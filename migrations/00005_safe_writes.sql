@@ -193,7 +193,7 @@ ALTER TABLE budgets ADD spent_at timestamptz NOT NULL DEFAULT now();
 ALTER TABLE outbox ADD seq bigint NOT NULL DEFAULT 0;
 CREATE SEQUENCE outbox_seq OWNED BY outbox.seq;
 ALTER TABLE outbox ALTER seq SET DEFAULT nextval('outbox_seq');
-CREATE INDEX outbox_by_arrival ON outbox (large, seq);
+CREATE INDEX outbox_by_arrival ON outbox (seq); -- without `large`, or the planner could take it for the primary key
 
 -- What an operator has set for an author, each until its own time. It succeeds tier_overrides and
 -- rate_overrides, as store_posts does publish; only the previous release uses those.

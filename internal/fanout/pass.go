@@ -23,7 +23,7 @@ func (d *Dispatcher) cutChunks(ctx context.Context) (jobs []*Job, waiting bool, 
 	unlisted, err := d.listArrivals(ctx)
 	authors, oldest := d.waitlist.next(d.opts.AuthorsPerPass)
 	if err != nil || len(authors) == 0 {
-		return nil, false, err
+		return nil, unlisted, err
 	}
 	var state queueState
 	var plan chunkPlan

@@ -72,9 +72,13 @@ func (p *chunkPlan) write(ctx context.Context, tx pgx.Tx, large bool) error {
 		FROM unnest($1::bigint[], $2::bigint[], $3::bigint[], $4::bigint[], $5::bigint[], $6::bigint[], $7::int[])
 			c (id, author, after, through, since, deliveries, last)`,
 		chunks, authors, afters, throughs, sinces, deliveries, lasts, large, posts)
+	// Each row is looked up by its key first. Given a plain join, a planner that takes the outbox for
+	// empty reads all of it. The queue's turn keeps the rows where they are meanwhile.
 	writes.Queue(`
-		MERGE INTO outbox o USING unnest($2::bigint[], $3::bigint[], $4::bigint[]) sent (author, post, through)
-		ON o.large = $1 AND o.author = sent.author AND o.post = sent.post
+		MERGE INTO outbox o USING (
+			SELECT (SELECT ctid FROM outbox WHERE large = $1 AND author = s.author AND post = s.post) AS place, through
+			FROM unnest($2::bigint[], $3::bigint[], $4::bigint[]) s (author, post, through) OFFSET 0) sent
+		ON o.ctid = sent.place
 		WHEN MATCHED AND sent.through = $5 THEN DELETE
 		WHEN MATCHED THEN UPDATE SET after = sent.through`,
 		large, p.progress.authors, p.progress.posts, p.progress.throughs, int64(ids.MaxFeed))

@@ -60,20 +60,23 @@ func (w *waitlist) served(n int, unfinished []*debt) {
 // It reports whether more of those may remain.
 func (d *Dispatcher) listArrivals(ctx context.Context) (more bool, err error) {
 	type arrival struct {
+		Large  bool
 		Author ids.User
 		Oldest ids.Post
 		Seq    int64
 		Posts  int
 	}
 	arrivals, err := pg.Query[arrival](ctx, d.deps.DB, `
-		SELECT author, min(post), max(seq), count(*) FROM (SELECT * FROM outbox WHERE large = $1 AND seq > $2 ORDER BY seq LIMIT $3) o
-		GROUP BY author ORDER BY author`, d.large(), d.waitlist.seen, mostListed)
+		SELECT large, author, min(post), max(seq), count(*) FROM (SELECT * FROM outbox WHERE seq > $1 ORDER BY seq LIMIT $2) o
+		GROUP BY large, author ORDER BY author`, d.waitlist.seen, mostListed)
 	if err != nil {
 		return false, fmt.Errorf("list new posts: %w", err)
 	}
 	posts := 0
 	for _, a := range arrivals {
-		d.waitlist.add(a.Author, a.Oldest)
+		if a.Large == d.large() {
+			d.waitlist.add(a.Author, a.Oldest)
+		}
 		d.waitlist.seen, posts = max(d.waitlist.seen, a.Seq), posts+a.Posts
 	}
 	return posts == mostListed, nil
