@@ -118,6 +118,7 @@ type Status struct {
 	PendingErasures int64   `json:"pending_erasures"`
 	Queues          []Queue `json:"queues"`
 	RedisUp         bool    `json:"redis_up"`
+	RedisError      string  `json:"redis_error"` // why Redis is not in use
 	Version         string  `json:"version"`
 }
 

@@ -18,8 +18,8 @@ import (
 const (
 	// edgeBatch is how many edges go in one transaction, which holds its readers' rows.
 	edgeBatch = 25_000
-	// lanes is how many batches load at once. A reader keeps to one lane, so they seldom wait for each other.
-	lanes = 2
+	// workers is how many batches load at once. A reader's edges go to one worker, so batches seldom wait for each other.
+	workers = 2
 )
 
 // Edges loads an edge list. After an error, the batches that were done stay loaded. A batch is far
@@ -75,18 +75,18 @@ func (im *Importer) Edges(ctx context.Context, rel graph.Relation, file io.Reade
 type loader struct {
 	group   *errgroup.Group
 	stopped <-chan struct{}
-	queues  [lanes]chan []graph.Edge
-	batches [lanes][]graph.Edge
+	queues  [workers]chan []graph.Edge
+	batches [workers][]graph.Edge
 	failed  bool
 }
 
 func startLoader(ctx context.Context, load func(context.Context, []graph.Edge) error) *loader {
 	group, ctx := errgroup.WithContext(ctx)
 	l := &loader{group: group, stopped: ctx.Done()}
-	for lane := range lanes {
-		l.queues[lane] = make(chan []graph.Edge, 1)
+	for worker := range workers {
+		l.queues[worker] = make(chan []graph.Edge, 1)
 		group.Go(func() error {
-			for batch := range l.queues[lane] {
+			for batch := range l.queues[worker] {
 				if err := load(ctx, batch); err != nil {
 					return err
 				}
@@ -98,28 +98,29 @@ func startLoader(ctx context.Context, load func(context.Context, []graph.Edge) e
 }
 
 func (l *loader) add(edge graph.Edge) {
-	lane := int(xxhash.Sum64String(edge.From) % lanes)
-	if l.batches[lane] = append(l.batches[lane], edge); len(l.batches[lane]) == edgeBatch {
-		l.flush(lane)
+	worker := int(xxhash.Sum64String(edge.From) % workers)
+	l.batches[worker] = append(l.batches[worker], edge)
+	if len(l.batches[worker]) == edgeBatch {
+		l.flush(worker)
 	}
 }
 
-func (l *loader) flush(lane int) {
+func (l *loader) flush(worker int) {
 	select {
-	case l.queues[lane] <- l.batches[lane]:
+	case l.queues[worker] <- l.batches[worker]:
 	case <-l.stopped:
 		l.failed = true
 	}
-	l.batches[lane] = nil
+	l.batches[worker] = nil
 }
 
 // finish waits for the batches under way, and loads the partial ones too if the file was read whole.
 func (l *loader) finish(whole bool) error {
-	for lane := range lanes {
+	for worker := range workers {
 		if whole {
-			l.flush(lane)
+			l.flush(worker)
 		}
-		close(l.queues[lane])
+		close(l.queues[worker])
 	}
 	return l.group.Wait()
 }
