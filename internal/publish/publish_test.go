@@ -79,7 +79,7 @@ func TestLongContentIsStoredBeforeTheOrderLockIsTaken(t *testing.T) {
 }
 
 // holdPurges hides erased users but keeps their purge from starting, until release is called.
-func holdPurges(t *testing.T, p *rig.Process) (release func()) {
+func holdPurges(p *rig.Process) (release func()) {
 	h := p.Manual()
 	h.Exec(`
 		CREATE FUNCTION skip_row() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RAISE query_canceled; END';
@@ -107,7 +107,7 @@ func TestRepeatingAPostDoesNotUndoAnErasure(t *testing.T) {
 		rig.Equal(t, "the user "+when, p.Call(http.MethodGet, "/v1/users/ana", "").Status, http.StatusNotFound)
 	}
 
-	release := holdPurges(t, p)
+	release := holdPurges(p)
 	p.Call(http.MethodDelete, "/v1/users/ana", "")
 	rig.Equal(t, "pending erasures", p.Status().PendingErasures, 1)
 	refused("before the purge")
@@ -123,7 +123,7 @@ func TestARepostThatAwaitsItsPurgeDoesNotHoldItsAuthorsPlace(t *testing.T) {
 	p := rig.New(t).Start(rig.API)
 	original := p.Post("cy", "original")
 	p.Post("project", "for ana", "actor", "ana", "repost_of", original)
-	release := holdPurges(t, p)
+	release := holdPurges(p)
 	p.Call(http.MethodDelete, "/v1/users/ana", "")
 	again := p.Call(http.MethodPost, "/v1/posts", fmt.Sprintf(`{"author":"project","actor":"bo","body":"for bo","repost_of":%q}`, original))
 	rig.Equal(t, "status", again.Status, http.StatusCreated)

@@ -35,7 +35,7 @@ func TestFeedsAreRightAfterARestoreThatKeepsRedis(t *testing.T) {
 				rig.Administer(t, admin, "DROP DATABASE "+name+" WITH (FORCE)", "ALTER DATABASE "+name+"_copy RENAME TO "+name)
 			}
 		},
-		"of the data alone": func(t *testing.T, r *rig.Rig) func() {
+		"of the data alone": func(_ *testing.T, r *rig.Rig) func() {
 			h := r.Manual()
 			tables := h.Tables()
 			h.Exec("CREATE TABLE saved_state AS TABLE cache_state")
