@@ -78,10 +78,14 @@ func (s *site) holdAndWatchCPU() {
 
 // drag slows the links for a moment, so that the fault that follows catches work in flight.
 func (s *site) drag() (end func()) {
+	newcomer := s.addAuthor() // adaptive delivery may have left the others no follow to push to
 	links := append(s.redisLinks(), s.postgresLink)
 	setDelay(links, 25*time.Millisecond)
 	time.Sleep(3 * pace)
-	testenv.Eventually(s.t, "a job is running", func() bool { return len(s.queue.keys("asynq:*:active")) > 0 })
+	testenv.Eventually(s.t, "a job is running", func() bool {
+		s.publish(newcomer)
+		return len(s.queue.keys("asynq:*:active")) > 0
+	})
 	return func() { setDelay(links, 0) }
 }
 

@@ -179,6 +179,14 @@ func (l *load) compare(whole bool) (wrong []string) {
 	return wrong
 }
 
+// addAuthor has the last reader follow a new author. Such a follow starts out pushed.
+func (l *load) addAuthor() string {
+	e := edge{reader(readers - 1), fmt.Sprint("newcomer", rand.Int64())}
+	l.insist(http.MethodPut, e.path(), "")
+	l.record(func() error { return l.world.Follow(e.reader, e.author) })
+	return e.author
+}
+
 // publish posts under a new external id, which makes retries harmless.
 func (l *load) publish(author string) (post store.Document) {
 	key := rand.Int64()
