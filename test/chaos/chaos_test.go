@@ -141,7 +141,7 @@ func byRecovery(a, b outcome) int { return cmp.Compare(a.recovery, b.recovery) }
 func (s *site) report(outcomes map[string][]outcome) {
 	var text strings.Builder
 	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "fault\ttimes\trecovery median\tworst\trequests\t503\tbroken\tslowest\tre-driven\twarm compared")
+	fmt.Fprintln(table, "fault\ttimes\trecovery median\tworst\trequests\trefused\tbroken\tslowest\tre-driven\twarm compared")
 	for _, name := range slices.Sorted(maps.Keys(outcomes)) {
 		all := slices.SortedFunc(slices.Values(outcomes[name]), byRecovery)
 		var sum outcome

@@ -48,7 +48,7 @@ type load struct {
 
 // experience is what clients saw.
 type experience struct {
-	requests, refused, broken int // refused with a 503; broken by the connection
+	requests, refused, broken int // refused with a 503 or 429; broken by the connection
 	slowest                   time.Duration
 }
 
@@ -106,6 +106,8 @@ func (l *load) try(method, path, body string) answer {
 		l.seen.broken++
 	case a.status == http.StatusServiceUnavailable && a.retryAfter != "" && !strings.Contains(a.body, private):
 		l.seen.refused++
+	case a.status == http.StatusTooManyRequests && a.retryAfter != "" && method == http.MethodGet:
+		l.seen.refused++ // while Postgres is stalled, a few reads of one feed fill its reader's share
 	case !a.ok():
 		l.t.Errorf("%s %s: %v", method, path, a)
 	}
