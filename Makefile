@@ -4,7 +4,7 @@ VERSION   ?= $(shell git describe --tags --dirty 2>/dev/null || echo v$(RELEASE)
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/arm64
 # The longest package goes first, so that it does not run alone at the end.
 PACKAGES  ?= ./test/chaos ./...
-QUICK     ?= ./client ./internal/... $(filter-out ./test/chaos,$(wildcard ./test/*))
+QUICK     ?= ./client $(addsuffix /...,$(filter-out ./internal/dev ./internal/testkit,$(wildcard ./internal/*))) $(filter-out ./test/chaos,$(wildcard ./test/*))
 # Tests at once in a package. Most of their time is spent waiting for servers.
 PARALLEL  ?= 4
 

@@ -11,6 +11,7 @@ import (
 )
 
 func TestAnImportKeepsItsTurnWithNoTransactionOpen(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	s := newImportSite(t)
 	finish := s.stalledImport("1,kim,,first,\n")
@@ -34,6 +35,7 @@ func TestAnImportKeepsItsTurnWithNoTransactionOpen(t *testing.T) {
 }
 
 func TestAnImportThatLostItsTurnTouchesNothing(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	s := newImportSite(t)
 	paused := s.stalledImport("1,kim,,from the paused,\n")
@@ -57,6 +59,7 @@ func TestAnImportThatLostItsTurnTouchesNothing(t *testing.T) {
 // The standby is named but never connects, and someone cancels each wait for it. Postgres then
 // reports the commit as a success, with a warning.
 func TestAnImportSucceedsOnlyOnceReplicated(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	server, err := localdb.StartPostgres(t.Context(), t.TempDir(), "-c", "fsync=off")
 	rig.Must(t, err)

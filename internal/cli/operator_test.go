@@ -83,6 +83,7 @@ func (o operator) audience(author string, n int) {
 }
 
 func TestStatusShowsBacklogWorkersAndAuthors(t *testing.T) {
+	testenv.Slow(t)
 	o := operate(t, rig.API)
 	const reversing = "star\u202eevil"
 	o.audience("ana", 20)

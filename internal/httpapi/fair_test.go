@@ -144,6 +144,7 @@ func TestOneUserCannotTakeEveryStream(t *testing.T) {
 }
 
 func TestAUsersStreamsShareTheirFollowees(t *testing.T) {
+	testenv.Slow(t)
 	p := rig.New(t).Start(rig.API)
 	followMany(t, p, "wide", 20_000)
 	p.Post("author 1", "first")
@@ -236,6 +237,7 @@ func TestLargeAnswersAreWholeJSON(t *testing.T) {
 }
 
 func TestOneUserCannotFillTheGate(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	p := rig.New(t, withTokens).Start(rig.API)
 	p.Follow("hog", "friend")

@@ -12,6 +12,7 @@ import (
 	"github.com/fanline/fanline/internal/platform/auth"
 	"github.com/fanline/fanline/internal/platform/config"
 	"github.com/fanline/fanline/internal/testkit/rig"
+	"github.com/fanline/fanline/internal/testkit/testenv"
 )
 
 const (
@@ -164,6 +165,7 @@ func TestOnlySignedUnexpiredTokensCount(t *testing.T) {
 }
 
 func TestAStreamEndsWhenItsTokenExpires(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	p := rig.New(t, withTokens).Start(rig.API)
 	p.Follow("bo", "ana")

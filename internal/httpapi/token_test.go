@@ -8,6 +8,7 @@ import (
 	"github.com/golang-jwt/jwt/v5"
 
 	"github.com/fanline/fanline/internal/testkit/rig"
+	"github.com/fanline/fanline/internal/testkit/testenv"
 )
 
 func TestATokenMustBeMeantForFanlineAndMayComeFromAFastClock(t *testing.T) {
@@ -104,6 +105,7 @@ func TestAStreamEndsAtItsUsersErasure(t *testing.T) {
 }
 
 func TestEventSourceIsToldToComeBackDuringAnOutage(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	r := rig.New(t)
 	p := r.Start(rig.API)

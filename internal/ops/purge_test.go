@@ -13,6 +13,7 @@ import (
 	"github.com/fanline/fanline/internal/platform/config"
 	"github.com/fanline/fanline/internal/platform/ids"
 	"github.com/fanline/fanline/internal/testkit/rig"
+	"github.com/fanline/fanline/internal/testkit/testenv"
 )
 
 func count(m rig.Manual, from string, args ...any) (n int) {
@@ -91,6 +92,7 @@ func everywhere(p *rig.Process, name string) ids.User {
 }
 
 func TestAPurgeInterruptedAtAnyTableIsFinishedLater(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	p := rig.New(t, func(c *config.Config) { c.Adaptive = false }).Start(rig.API | rig.Worker)
 	m := p.Manual()

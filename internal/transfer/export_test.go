@@ -11,6 +11,7 @@ import (
 
 	"github.com/fanline/fanline/internal/graph"
 	"github.com/fanline/fanline/internal/testkit/rig"
+	"github.com/fanline/fanline/internal/testkit/testenv"
 	"github.com/fanline/fanline/internal/transfer"
 )
 
@@ -45,6 +46,7 @@ func (s site) items(path string) string {
 }
 
 func TestExportThenImportGivesTheSameFeeds(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	from, to := newSite(t), newSite(t)
 	odd := []string{`=1+1`, `# "a",b;`, ` zoë `, `1.0`, `NULL`, `\N`, `{"`}

@@ -143,6 +143,7 @@ func TestAnImportStoresNoPostWhoseDeleteCameFirst(t *testing.T) {
 }
 
 func TestADeleteOvertakesAnImportThatHasMadeItsPlan(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	s := newSite(t)
 	s.Follow("reader", "ana")

@@ -30,6 +30,7 @@ func visit(h rig.Manual, reader string) func() error {
 }
 
 func TestARebuildCutShortAtAnyStageLeavesTheWholeFeed(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	r := rig.New(t, rig.TinyCaps)
 	dying, v := behindValve(r, "1m")

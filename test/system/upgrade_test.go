@@ -122,6 +122,7 @@ func TestStoredChainsOfSelfRepliesGetTheirRule(t *testing.T) {
 }
 
 func TestAMigrationGivesWayToABackup(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	dump, err := os.ReadFile("testdata/schema-4.sql")
 	rig.Must(t, err)

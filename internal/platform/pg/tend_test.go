@@ -10,6 +10,7 @@ import (
 
 	"github.com/fanline/fanline/internal/platform/pg"
 	"github.com/fanline/fanline/internal/testkit/rig"
+	"github.com/fanline/fanline/internal/testkit/testenv"
 )
 
 // slowLink gives one long line every tenth of a second, until its time is up.
@@ -24,6 +25,7 @@ func (l slowLink) Read(p []byte) (int, error) {
 }
 
 func TestASlowCopyIsNotTakenForAStalledSession(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	p := rig.New(t).Start(rig.Worker)
 	p.Manual().Exec("CREATE TABLE copied (line text)")
