@@ -43,6 +43,7 @@ type pool struct {
 	redis.UniversalClient
 	topology topology
 	runID    atomic.Pointer[string] // of the one server; nil until it has been reached
+	routes   routes                 // of a Cluster
 }
 
 // Open makes a client, without connecting. onConnect, unless nil, is told where each new connection
@@ -94,6 +95,9 @@ func (c *Client) newPool(topology topology) (p *pool, err error) {
 		}
 		return c.admit(p, server)
 	})
+	if client, clustered := p.UniversalClient.(*redis.ClusterClient); clustered {
+		client.OnNewNode(p.routes.watch)
+	}
 	return p, err
 }
 

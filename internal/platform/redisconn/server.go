@@ -62,13 +62,14 @@ type Primaries struct {
 	Servers []Server
 	DB      int
 
-	client *Client
-	pool   *pool
+	client       *Client
+	pool         *pool
+	routeChanges int64 // before they were asked
 }
 
 // Usable reports whether the client still sends its commands where it did when asked.
 func (p Primaries) Usable() bool {
-	return p.client.pool.Load() == p.pool && p.client.barred.Load() == nil
+	return p.client.pool.Load() == p.pool && p.pool.routes.changes.Load() == p.routeChanges && p.client.barred.Load() == nil
 }
 
 // Primaries asks each primary to describe itself. A server says nothing to its open connections
@@ -83,7 +84,7 @@ func (c *Client) Primaries(ctx context.Context) (found Primaries, err error) {
 
 func (c *Client) primaries(ctx context.Context, p *pool) (Primaries, error) {
 	var mu sync.Mutex
-	found := Primaries{client: c, pool: p}
+	found := Primaries{client: c, pool: p, routeChanges: p.routes.changes.Load()}
 	err := p.eachPrimary(ctx, func(ctx context.Context, node *redis.Client) error {
 		server, err := describe(node.InfoMap(ctx))
 		if err != nil {
@@ -115,6 +116,7 @@ func (p *pool) eachPrimary(ctx context.Context, fn func(context.Context, *redis.
 		if err != nil {
 			return err
 		}
+		p.routes.expect(nodes)
 		var group errgroup.Group
 		for node := range nodes {
 			group.Go(func() error { return fn(ctx, node) })
