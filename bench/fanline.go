@@ -12,6 +12,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"time"
 )
@@ -106,6 +107,8 @@ func (f *fanline) load(ctx context.Context, dir string, w *world) error {
 	return nil
 }
 
+var refillsWaiting = regexp.MustCompile(`(?m)^fanline_timeline_refills_waiting [1-9]`)
+
 // warm waits for the tiers to be right, then builds every reader's timeline.
 func (f *fanline) warm(ctx context.Context, w *world) error {
 	for i := 0; w.pullAbove > 0 && i < len(w.authors); i++ {
@@ -123,8 +126,17 @@ func (f *fanline) warm(ctx context.Context, w *world) error {
 		return f.cli(ctx, "rebuild", "--all", "--activate", "--rate", "0")
 	}
 	defer logDuration("fanline first reads", time.Now())
-	// Few at once: Fanline sheds cold reads past a limit.
-	return parallel(len(w.readers), 8, func(i int) error { return f.home(w.readers[i], pageSize, "", nil) })
+	if err := parallel(len(w.readers), 8, func(i int) error { return f.home(w.readers[i], pageSize, "", nil) }); err != nil {
+		return err
+	}
+	admin := client{addr: f.admin[api], key: f.key}
+	return await(ctx, "the timelines", startTimeout, func() (built bool, err error) {
+		err = admin.do(http.MethodGet, "/metrics", "", func(metrics []byte) error {
+			built = !refillsWaiting.Match(metrics)
+			return nil
+		})
+		return built, err
+	})
 }
 
 func (f *fanline) cli(ctx context.Context, args ...string) error {

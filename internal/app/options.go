@@ -27,7 +27,10 @@ func timelineOptions(c config.Config) timeline.Options {
 }
 
 func cacheOptions(c config.Config) cache.Options {
-	return cache.Options{MB: c.CacheMB, RecentCap: c.AuthorRecentCap, Loads: c.PostgresReads, CatchUp: c.Limits.CatchUp}
+	return cache.Options{
+		MB: c.CacheMB, RecentCap: c.AuthorRecentCap, Loads: c.PostgresReads,
+		CatchUp: c.Limits.CatchUp, InFlight: c.Limits.InFlight, Backfills: c.Limits.Backfills,
+	}
 }
 
 func policyOptions(c config.Config) policy.Options {
@@ -39,7 +42,7 @@ func policyOptions(c config.Config) policy.Options {
 func fanoutOptions(c config.Config) fanout.Options {
 	return fanout.Options{
 		ChunkSize: c.ChunkSize, LargeAbove: c.LargeAbove, AuthorRate: c.AuthorRate, QueueDepth: c.QueueDepth,
-		AuthorsPerPass: c.Limits.AuthorsPerPass, WorkerSlots: c.WorkerConcurrency,
+		AuthorsPerPass: c.Limits.AuthorsPerPass, WorkerSlots: c.WorkerConcurrency, Redeliveries: c.Limits.Redeliveries,
 	}
 }
 
@@ -51,7 +54,7 @@ func feedOptions(c config.Config) feed.Options {
 
 func liveOptions(c config.Config) live.Options {
 	return live.Options{
-		MaxStreams: c.MaxStreams, MaxFollowing: c.MaxFollowing, StreamInbox: c.Limits.StreamInbox,
+		MaxStreams: c.MaxStreams, MaxFollowing: c.MaxFollowing,
 		CheckEvery: min(time.Second, c.InactiveAfter/4), // often enough to keep a listener active
 	}
 }

@@ -38,8 +38,8 @@ func (s *System) Run(ctx context.Context, roles Roles) error {
 	loop := func(run func(context.Context)) {
 		group.Go(func() error { run(ctx); return nil })
 	}
-	_ = s.Timelines.Claim(ctx) // Watch reports a failure, and keeps trying
-	loop(func(ctx context.Context) { s.Timelines.Watch(ctx, s.Timelines.Claim, s.Log) })
+	_ = s.Fanout.ClaimRedis(ctx) // Watch reports a failure, and keeps trying
+	loop(func(ctx context.Context) { s.Timelines.Watch(ctx, s.Fanout.ClaimRedis, s.Log) })
 	loop(func(ctx context.Context) { s.DB.Tend(ctx, s.Log) })
 	if roles.Admin != nil {
 		group.Go(func() error { return s.serve(ctx, roles.Admin, s.admin()) })
@@ -55,6 +55,9 @@ func (s *System) Run(ctx context.Context, roles Roles) error {
 		for _, duty := range s.Duties() {
 			loop(func(ctx context.Context) { s.Repeat(ctx, duty) })
 		}
+	}
+	if roles.API != nil || roles.Scheduler {
+		loop(s.Fanout.KeepCheckpoints)
 	}
 	for _, name := range queue.Names {
 		if roles.API != nil || roles.Scheduler {

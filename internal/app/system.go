@@ -91,7 +91,7 @@ func (s *System) connect(ctx context.Context) (err error) {
 		return err
 	}
 	s.Graph, s.Posts = graph.New(s.DB, graphOptions(s.Config)), store.NewPosts(s.DB)
-	if s.Timelines, err = timeline.Open(timelineOptions(s.Config), s.Posts, s.Metrics); err != nil {
+	if s.Timelines, err = timeline.Open(timelineOptions(s.Config), s.Metrics); err != nil {
 		return fmt.Errorf("FANLINE_REDIS_URL: %w", err)
 	}
 	if s.QueueRedis, err = redisconn.Open(cmp.Or(s.Config.QueueRedisURL, s.Config.RedisURL), nil); err != nil {
@@ -128,6 +128,10 @@ func (s *System) wire() {
 
 // Close releases the connections.
 func (s *System) Close() {
+	if s.Feed != nil {
+		s.Feed.Close()
+		s.Cache.Close()
+	}
 	if s.QueueRedis != nil {
 		_ = s.QueueRedis.Close()
 	}

@@ -46,7 +46,7 @@ var reasons = map[feed.Reason]string{
 	feed.NotFollowed: "they do not follow its author",
 	feed.StrayReply:  "it replies to someone whom they do not follow, or have muted",
 	feed.Repeated:    "it is a repost of something that the feed shows earlier",
-	ops.Pending:      "its delivery is still pending; `fanline status` shows what it waits on",
+	ops.Pending:      "its delivery is still pending, so each read merges it in; `fanline status` shows what it waits on",
 	ops.Lost:         "it belongs there and was delivered, but their timeline lacks it; run `fanline verify --repair` on them",
 }
 

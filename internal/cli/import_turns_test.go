@@ -87,7 +87,7 @@ func TestAnImportSucceedsOnlyOnceReplicated(t *testing.T) {
 		return cancelled
 	}
 	testenv.Eventually(t, "commits wait", func() bool {
-		return whileCancelling(func() { _, _ = s.DB.Exec(t.Context(), "UPDATE users SET version = version") }) > 0
+		return whileCancelling(func() { _, _ = s.DB.Exec(t.Context(), "UPDATE users SET active = active") }) > 0
 	})
 
 	for kind, file := range files {

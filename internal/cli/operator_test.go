@@ -218,7 +218,7 @@ func TestTrimStopsAtAQuarterByDefault(t *testing.T) {
 	for reader := range ids.Feed(1000) {
 		token, err := o.Timelines.Begin(t.Context(), reader+1)
 		rig.Must(t, err)
-		rig.Must(t, o.Timelines.Fill(t.Context(), reader+1, token, &timeline.Timeline{Entries: timeline.Entries{Packed: make([]byte, 8*800)}}))
+		rig.Must(t, o.Timelines.Fill(t.Context(), reader+1, token, timeline.Timeline{Entries: timeline.Entries{Packed: make([]byte, 8*800)}}))
 	}
 	o.says("trim")
 	rig.Expect(t, []bool{o.Manual().Timeline("u1") != nil, o.Manual().Timeline("u400") != nil, o.Manual().Timeline("u750") != nil}, []bool{true, true, false})

@@ -24,6 +24,7 @@ var errRedisChanged = errors.New("the timelines' Redis is unreachable or has jus
 type Deliverer struct {
 	queue queue.Name
 	deps  Deps
+	claim func(context.Context) error
 	// Two stages, so that Postgres pages the next jobs while Redis takes these.
 	paging    batch.Batcher[[]*Job, []pagedJob]
 	pushing   batch.Batcher[[]pagedJob, struct{}]
@@ -32,7 +33,7 @@ type Deliverer struct {
 
 // NewDeliverer returns a Deliverer for one queue's jobs.
 func (f *Fanout) NewDeliverer(name queue.Name) *Deliverer {
-	d := &Deliverer{queue: name, deps: f.deps}
+	d := &Deliverer{queue: name, deps: f.deps, claim: f.ClaimRedis}
 	d.paging = batch.Batcher[[]*Job, []pagedJob]{Run: d.page, Timeout: deliveryTimeout, Max: 32}
 	d.pushing = batch.Batcher[[]pagedJob, struct{}]{Run: d.deliver, Timeout: deliveryTimeout, Max: 128}
 	f.deps.Metrics.FanoutLag.WithLabelValues(string(name))
@@ -77,7 +78,7 @@ func (d *Deliverer) deliver(ctx context.Context, tasks [][]pagedJob) (_ []struct
 	}
 	pushes, deliveries := merge(jobs)
 	if err = d.push(ctx, pushes, chunks); errors.Is(err, errRedisChanged) {
-		if err = d.deps.Timelines.Claim(ctx); err == nil {
+		if err = d.claim(ctx); err == nil {
 			err = d.push(ctx, pushes, chunks)
 		}
 	}
@@ -102,11 +103,14 @@ func (d *Deliverer) push(ctx context.Context, pushes []timeline.Push, chunks []i
 	if err := d.deps.Timelines.Push(ctx, pushes); err != nil {
 		return err
 	}
+	if d.deps.Timelines.Identity() != identity { // the client may have sent them on to another server
+		return errRedisChanged
+	}
 	// Losing this commit in a crash only runs the jobs again.
 	var trusted bool
 	err := d.deps.DB.QueryRow(ctx, `
-		WITH closed AS (DELETE FROM chunks WHERE id = ANY($1) AND (SELECT redis = $2 FROM cache_state))
-		SELECT redis = $2, set_config('synchronous_commit', 'off', true) FROM cache_state`, chunks, identity).Scan(&trusted, nil)
+		WITH closed AS (DELETE FROM chunks WHERE id = ANY($1) AND (SELECT identity = $2 FROM redis_state))
+		SELECT identity = $2, set_config('synchronous_commit', 'off', true) FROM redis_state`, chunks, identity).Scan(&trusted, nil)
 	if err != nil {
 		return fmt.Errorf("close chunks: %w", err)
 	}

@@ -3,7 +3,7 @@
 // Postgres holds what is owed. A post enters the outbox in the commit that stores it. A
 // Dispatcher moves it, a range of followers at a time, into chunks and queues a job for each.
 // A worker's Deliverer appends to the range's timelines and deletes the chunk. The queue is only a
-// messenger: a chunk whose job is lost is queued again.
+// messenger: a chunk whose job is lost is queued again. So is what Redis loses (redeliver.go).
 //
 // The outbox and chunks swing between empty and huge. Queries that read all of one have a condition
 // that is always true, such as `since > 0`, so that they can use an index: sessions bar table scans,
@@ -31,6 +31,7 @@ type Options struct {
 	QueueDepth     int // open chunks per queue that authors share
 	AuthorsPerPass int
 	WorkerSlots    int // tasks that a worker holds per queue
+	Redeliveries   int // posts that are delivered again when Redis has lost them; past this, its timelines go cold
 }
 
 // Deps is what a Fanout works with.
@@ -72,7 +73,7 @@ const OweStored = `routed AS MATERIALIZED (
 		SELECT *, (SELECT coalesce(sum(followers), 0) > $12::bigint FROM follower_counts WHERE author = stored.author) AS large FROM stored),
 	owed AS (
 		INSERT INTO outbox (author, post, since, large, trace)
-		SELECT author, post, stored_after, large, ($11::text[])[n] FROM routed
+		SELECT author, post, arrival - 1, large, ($11::text[])[n] FROM routed
 		WHERE created AND (SELECT pulled FROM tiers WHERE author = routed.author) IS NOT TRUE)`
 
 // LargeAbove is the followers above which an author uses the large queue.

@@ -10,86 +10,111 @@ import (
 	"github.com/fanline/fanline/internal/store/timeline"
 )
 
-// cachedIDs is the candidates that a reading has without asking Postgres. Above floor, they
-// include every delivered post by the reading's sources.
+// cachedIDs is the candidates that a reading has without asking Postgres. Each source has its posts
+// either in a recent set, or else among the entries and those in flight, as far down as that list's floor.
 type cachedIDs struct {
-	entries timeline.Entries
-	recents []cache.Recent
-	floor   ids.Post
+	entries  timeline.Entries
+	inFlight []ids.Post
+	merged   []ids.User // the sources of recents
+	recents  []cache.Recent
 }
 
 // noCachedIDs sends a reading to Postgres for every candidate.
-var noCachedIDs = cachedIDs{floor: ids.MaxPost}
+var noCachedIDs = cachedIDs{entries: timeline.Entries{Floor: ids.MaxPost}}
 
-// floor is the id at and below which candidates come from Postgres.
-func (r *Reading) floor() ids.Post { return min(r.cached.floor, r.Snapshot.Position.Newest()) }
-
-// Merged returns the sources whose posts the reading's timeline may lack.
-func (r *Reading) Merged() []ids.User {
-	return ids.Union(r.Timeline.Merged, r.Snapshot.InPullTierSince(r.Timeline.Stamp, r.View.Sources))
+// Lacking returns the sources whose posts the reading's timeline may lack even with nothing pending.
+func (r *Reading) Lacking() []ids.User {
+	lacking, _ := r.lacking()
+	return lacking
 }
 
-// useTimeline takes candidates from the timeline, if there is one, and from the recent set of each
-// author whom it may lack.
-func (r *Reading) useTimeline(ctx context.Context) error {
-	if r.Timeline == nil {
+// lacking also counts those that it lacks for a reason in the past, which a patch would mend.
+func (r *Reading) lacking() (sources []ids.User, past int) {
+	t, view := r.Timeline, r.View
+	if t == nil {
+		return view.Sources, 0
+	}
+	pulled, gapped := r.Snapshot.Gaps(t.Stamp, view.Sources)
+	sources = ids.Union(pulled, gapped)
+	if view.Version <= t.Stamp.Version {
+		return ids.Union(sources, t.Merged), len(gapped)
+	}
+	neverHeld := ids.Without(view.Sources, ids.Without(t.Sources, t.Merged))
+	return ids.Union(ids.Union(sources, neverHeld), ids.Union(view.Unpushed, view.Added)), len(gapped)
+}
+
+// mostPastGaps is how many sources a timeline may lack for past reasons before it is patched. Merging
+// a few costs less than a patch for each of their followers.
+const mostPastGaps = 8
+
+// useCaches takes candidates from the timeline, if there is one, and merges in all that it may lack.
+// Whether an author is pulled, newly followed, imported or just not yet delivered is all the same here.
+func (r *Reading) useCaches(ctx context.Context) error {
+	if !r.cacheable || r.usesCaches {
 		return nil
 	}
+	r.usesCaches = true
 	r.service.deps.OnRead(r.Snapshot.Reader.ID)
-	return r.useRecentSets(ctx, r.Merged(), r.Timeline.Entries)
-}
-
-// useRecentSets takes candidates from the authors' recent sets, and from entries for the other sources.
-func (r *Reading) useRecentSets(ctx context.Context, authors []ids.User, entries timeline.Entries) error {
-	recents, err := r.Snapshot.Contents.RecentSets(ctx, authors, r.service.gate)
-	if err != nil {
+	lacking, past := r.lacking()
+	lagging, inFlight := r.Snapshot.Pending(r.View.Sources)
+	if err := r.merge(ctx, ids.Union(lacking, lagging)); err != nil {
 		return err
 	}
-	r.cached = cachedIDs{entries: entries, recents: recents, floor: entries.Floor}
-	for _, recent := range recents {
-		r.cached.floor = max(r.cached.floor, recent.Floor)
+	if r.Timeline != nil {
+		r.cached.entries, r.cached.inFlight = r.Timeline.Entries, inFlight
+	}
+	if past > mostPastGaps {
+		r.service.refillLater(r)
 	}
 	return nil
 }
 
-// useUnsettled is useTimeline for a read of the posts above after that may not lag. The snapshot
-// supplies those still on their way or, if it has not kept them all, Postgres supplies everything.
-func (r *Reading) useUnsettled(ctx context.Context, after ids.Post) error {
-	unsettled, complete := r.Snapshot.Unsettled(after)
-	if r.Timeline == nil || !complete {
-		r.cached = noCachedIDs
-		return nil
+// merge takes candidates from the authors' recent sets alone.
+func (r *Reading) merge(ctx context.Context, authors []ids.User) error {
+	recents, err := r.Snapshot.Contents.RecentSets(ctx, authors, r.service.gate)
+	r.cached = cachedIDs{merged: authors, recents: recents}
+	return err
+}
+
+// candidates returns the newest n in (after, before), newest first, or all that there are. It asks
+// Postgres only for the sources whose cached ids stop short of the last of them.
+func (r *Reading) candidates(ctx context.Context, after, before ids.Post, n int) ([]ids.Post, error) {
+	before = min(before, ids.Post(r.Snapshot.Position.Newest())+1)
+	found := r.cached.newest(after, before, n)
+	if len(found) == n {
+		after = found[n-1]
 	}
-	if err := r.useTimeline(ctx); err != nil {
-		return err
+	short, floor := r.cached.shortOf(after, r.View.Sources)
+	deeper, err := r.fromPostgres(ctx, short, after, min(before-1, floor)+1, n)
+	if len(deeper) == 0 {
+		return found, err
 	}
-	var followed cache.Recent
-	for _, post := range unsettled {
-		if ids.Has(r.View.Sources, post.Author) {
-			followed.IDs = append(followed.IDs, post.ID)
+	found = append(found, deeper...)
+	slices.Sort(found)
+	found = slices.Compact(found)
+	slices.Reverse(found)
+	return found[:min(n, len(found))], nil
+}
+
+// shortOf returns the sources whose floor is above id, and the highest of those floors.
+func (c *cachedIDs) shortOf(id ids.Post, sources []ids.User) (short []ids.User, floor ids.Post) {
+	if c.entries.Floor > id {
+		short, floor = slices.Clip(ids.Without(sources, c.merged)), c.entries.Floor
+	}
+	for _, recent := range c.recents {
+		if recent.Floor > id {
+			short, floor = append(short, recent.Author), max(floor, recent.Floor)
 		}
 	}
-	r.cached.recents = append(r.cached.recents, followed)
-	return nil
+	return short, floor
 }
 
-// candidates returns the newest n in (after, before), newest first, or all that there are.
-func (r *Reading) candidates(ctx context.Context, after, before ids.Post, n int) ([]ids.Post, error) {
-	before = min(before, r.Snapshot.Position.Newest()+1)
-	found := r.cached.newest(max(after, r.floor()), before, n)
-	if len(found) == n {
-		return found, nil
-	}
-	deeper, err := r.fromPostgres(ctx, after, min(before, r.floor()+1), n-len(found))
-	return append(found, deeper...), err
-}
-
-func (r *Reading) fromPostgres(ctx context.Context, after, before ids.Post, n int) (found []ids.Post, err error) {
-	if len(r.View.Sources) == 0 || after+1 >= before {
+func (r *Reading) fromPostgres(ctx context.Context, authors []ids.User, after, before ids.Post, n int) (found []ids.Post, err error) {
+	if len(authors) == 0 || after+1 >= before {
 		return nil, nil
 	}
 	err = r.service.gate(ctx, func() error {
-		found, err = r.service.deps.Posts.Newest(ctx, r.View.Sources, after, before, n)
+		found, err = r.service.deps.Posts.Newest(ctx, authors, after, before, n)
 		return err
 	})
 	return found, err
@@ -107,6 +132,11 @@ func (c *cachedIDs) newest(after, before ids.Post, n int) []ids.Post {
 		}
 		if len(top) >= n {
 			top, after = top[:n], top[n-1]
+		}
+	}
+	for _, id := range slices.Backward(c.inFlight) {
+		if id > after && id < before {
+			keep(id)
 		}
 	}
 	packed := c.entries.Packed

@@ -22,7 +22,7 @@ type homeCursor struct {
 // String writes the sync point and then either before, or the time and the gaps between the ids left.
 func (c homeCursor) String() string {
 	if c.left == nil {
-		return cursor.Encode(cursor.Page, append(c.sync.values(), int64(c.before))...)
+		return cursor.Encode(cursor.Home, append(c.sync.values(), int64(c.before))...)
 	}
 	values := append(c.sync.values(), c.rankedAt.UnixMilli())
 	var last ids.Post
@@ -33,7 +33,7 @@ func (c homeCursor) String() string {
 }
 
 func parseHomeCursor(text string, top bool) (homeCursor, error) {
-	kind, most := cursor.Page, syncValues+1
+	kind, most := cursor.Home, syncValues+1
 	if top {
 		kind, most = cursor.Top, syncValues+1+topCandidates
 	}

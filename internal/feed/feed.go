@@ -1,7 +1,8 @@
 // Package feed is one read: of a home feed, of an author's posts, or of posts by id.
 //
 // A read takes a cache.Snapshot (reading.go), gathers candidate ids from the timeline, recent sets
-// and Postgres (candidates.go), and passes them through one set of rules (rules.go).
+// and Postgres (candidates.go), and passes them through one set of rules (rules.go). A timeline
+// that it finds cold or out of date is put right afterwards (refill.go, build.go).
 package feed
 
 import (
@@ -54,7 +55,7 @@ type Deps struct {
 	Posts     *store.Posts
 	Cache     *cache.Cache
 	Timelines *timeline.Store
-	OnRead    func(reader ids.User) // hears of each read that merges a timeline
+	OnRead    func(reader ids.User) // hears of each read that uses the caches
 	Metrics   *metrics.Set
 	Log       *zap.Logger
 }
@@ -65,7 +66,8 @@ type Service struct {
 	opts Options
 
 	slots          *share.Pool
-	upkeep         singleflight.Group
+	refills        *refills
+	touches        singleflight.Group
 	touchFailed    atomic.Pointer[time.Time]
 	countTimelines func(hits, misses int)
 }
@@ -82,7 +84,7 @@ func New(deps Deps, opts Options) *Service {
 			Most: int64(opts.PostgresReads), Wait: time.Second,
 			Refusal: "too many feeds are being read from Postgres; try again shortly",
 		})
-	return &Service{deps: deps, opts: opts, slots: slots, countTimelines: deps.Metrics.Lookups("timeline")}
+	return &Service{deps: deps, opts: opts, slots: slots, refills: newRefills(), countTimelines: deps.Metrics.Lookups("timeline")}
 }
 
 // gate bounds the feed queries in Postgres, so that losing Redis cannot take Postgres down too,

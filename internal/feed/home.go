@@ -41,13 +41,11 @@ func (s *Service) Home(ctx context.Context, access Access, q Query) (page Page, 
 	if err != nil {
 		return Page{}, err
 	}
-	if err := r.useTimeline(ctx); err != nil {
+	if err := r.useCaches(ctx); err != nil {
 		return Page{}, err
 	}
-	if q.Cursor != "" {
-		r.keepPromise(at.sync)
-	} else if at.sync, err = r.syncPoint(ctx); err != nil {
-		return Page{}, err
+	if q.Cursor == "" {
+		at.sync = r.Present()
 	}
 
 	if q.Top {

@@ -47,9 +47,10 @@ func TestColdReadsTouchRowsInProportionToTheFeed(t *testing.T) {
 		h.Exec(statistics)
 		for reader, want := range map[string]struct{ items, rows, buffers int }{
 			"few":  {9, 100, 200},
-			"many": {200, 3 * busy, 10 * busy},
+			"many": {200, 4 * busy, 10 * busy},
 		} {
 			rig.Must(t, h.Timelines.Drop(t.Context(), graph.HomeOf(h.Number(reader))))
+			h := r.Manual() // with nothing in its memory
 			rowsBefore, buffersBefore := touched(h)
 			rig.Equal(t, reader+"'s items", len(h.FirstPage(reader).Items), want.items)
 			rows, buffers := touched(h)

@@ -7,7 +7,6 @@ import (
 	"github.com/fanline/fanline/internal/platform/cursor"
 	"github.com/fanline/fanline/internal/platform/ids"
 	"github.com/fanline/fanline/internal/store"
-	"github.com/fanline/fanline/internal/store/timeline"
 )
 
 // Posts returns, in order, those of the posts that are live and not hidden from the viewer.
@@ -53,7 +52,7 @@ func (s *Service) ByAuthor(ctx context.Context, access Access, author, from stri
 		}
 	}
 	r.View.Sources = []ids.User{source}
-	if err := r.useRecentSets(ctx, r.View.Sources, timeline.Entries{}); err != nil {
+	if err := r.merge(ctx, r.View.Sources); err != nil {
 		return page, err
 	}
 	page.Items, before, err = r.page(ctx, before, limit, r.visible)

@@ -2,6 +2,7 @@ package feed
 
 import (
 	"context"
+	"math"
 
 	"github.com/fanline/fanline/internal/graph"
 	"github.com/fanline/fanline/internal/store/cache"
@@ -11,17 +12,19 @@ import (
 // Reading is one viewer's feed as of one snapshot.
 type Reading struct {
 	Snapshot cache.Snapshot
-	View     graph.View         // only its Sources and Hidden
-	Timeline *timeline.Timeline // nil if the reading does without one
+	View     graph.View         // from the timeline if that is of the reader's version, and then with only Sources and Hidden
+	Timeline *timeline.Timeline // nil if it is cold, or the reading does without one
 
-	service *Service
-	cached  cachedIDs
+	service    *Service
+	cacheable  bool // its candidates may come from the timeline and recent sets
+	usesCaches bool // and now do
+	cached     cachedIDs
 }
 
 // Mode says how a reading is begun.
 type Mode struct {
 	Touch  bool // count it as the viewer's visit
-	Strong bool // leave the timeline alone
+	Strong bool // take ids from Postgres alone
 }
 
 // Snapshot is how everything done for a viewer begins. It refuses a token that was signed for an
@@ -34,8 +37,8 @@ func (s *Service) Snapshot(ctx context.Context, access Access) (cache.Snapshot, 
 	return snapshot, access.principal.CheckErasure(access.viewer, snapshot.Reader.Erased)
 }
 
-// Begin takes a snapshot and loads the viewer's edges: from their timeline, which it builds if it
-// is cold, or failing that from Postgres.
+// Begin takes a snapshot and loads the viewer's edges: from their timeline or, if that is cold or out
+// of date, from Postgres. The reading does not wait for the timeline to be put right.
 func (s *Service) Begin(ctx context.Context, access Access, mode Mode) (*Reading, error) {
 	snapshot, err := s.Snapshot(ctx, access)
 	if err != nil {
@@ -45,17 +48,62 @@ func (s *Service) Begin(ctx context.Context, access Access, mode Mode) (*Reading
 		snapshot.Reader = s.Touch(ctx, snapshot.Reader)
 	}
 	r := s.ReadingOf(snapshot, graph.View{})
-	if snapshot.Reader.Active && !mode.Strong {
-		if r.Timeline, err = s.timeline(ctx, &r.Snapshot); err != nil {
+	if r.cacheable = snapshot.Reader.Active && !mode.Strong; !r.cacheable {
+		return r, r.loadView(ctx)
+	}
+	r.Timeline, _ = s.warmTimeline(ctx, &r.Snapshot) // timeline.Store's Watch reports failures
+	if r.Timeline == nil {
+		s.countTimelines(0, 1)
+	} else {
+		s.countTimelines(1, 0)
+	}
+	if t := r.Timeline; t != nil && t.Stamp.Version >= snapshot.Reader.Version {
+		r.View = graph.View{Version: t.Stamp.Version, Sources: t.Sources, Hidden: t.Hidden}
+		return r, nil
+	}
+	if err := r.loadView(ctx); err != nil {
+		return nil, err
+	}
+	// This comes first, so that the refill finds the recent sets loaded.
+	if err := r.useCaches(ctx); err != nil {
+		return nil, err
+	}
+	s.refillLater(r)
+	return r, nil
+}
+
+// Inspect begins a reading that has the viewer's edges from Postgres, and their timeline as it stands.
+func (s *Service) Inspect(ctx context.Context, access Access) (*Reading, error) {
+	snapshot, err := s.Snapshot(ctx, access)
+	if err != nil {
+		return nil, err
+	}
+	r := s.ReadingOf(snapshot, graph.View{})
+	if snapshot.Reader.Active {
+		if r.Timeline, err = s.warmTimeline(ctx, &r.Snapshot); err != nil {
 			return nil, err
 		}
 	}
-	if r.Timeline != nil {
-		r.View = graph.View{Sources: r.Timeline.Sources, Hidden: r.Timeline.Hidden}
-		return r, nil
+	return r, r.loadView(ctx)
+}
+
+// TrustsRedis reports whether this process is talking to the Redis that holds the snapshot's timelines.
+func (s *Service) TrustsRedis(snapshot *cache.Snapshot) bool {
+	return snapshot.TrustsRedis(s.deps.Timelines.Identity())
+}
+
+// warmTimeline returns the timeline of the snapshot's reader, or nil if it is cold or in a Redis
+// that cannot be trusted.
+func (s *Service) warmTimeline(ctx context.Context, snapshot *cache.Snapshot) (*timeline.Timeline, error) {
+	if !s.TrustsRedis(snapshot) {
+		return nil, nil
 	}
-	r.View, err = s.LoadView(ctx, snapshot.Reader)
-	return r, err
+	t, err := s.deps.Timelines.Get(ctx, snapshot.Reader.Feed)
+	// Trust is checked again, as Get may have reconnected.
+	if t == nil || !snapshot.Accepts(snapshot.Reader.Feed, t.Stamp) || !s.TrustsRedis(snapshot) {
+		return nil, err
+	}
+	return t, nil
 }
 
 // ReadingOf returns a reading that has no timeline, for a caller who has the edges already.
@@ -64,13 +112,23 @@ func (s *Service) ReadingOf(snapshot cache.Snapshot, view graph.View) *Reading {
 }
 
 // LoadView reads a reader's edges from Postgres. An unknown reader has none.
-func (s *Service) LoadView(ctx context.Context, reader graph.Reader) (view graph.View, err error) {
+func (s *Service) LoadView(ctx context.Context, snapshot cache.Snapshot) (graph.View, error) {
+	r := s.ReadingOf(snapshot, graph.View{})
+	err := r.loadView(ctx)
+	return r.View, err
+}
+
+// loadView reads the edges from Postgres, with those that were added since the timeline's.
+func (r *Reading) loadView(ctx context.Context) error {
+	reader, addedAfter := r.Snapshot.Reader, int64(math.MaxInt64)
 	if reader.ID == 0 {
-		return view, nil
+		return nil
 	}
-	err = s.gate(ctx, func() error {
-		view, err = s.deps.Graph.View(ctx, reader)
+	if r.Timeline != nil {
+		addedAfter = r.Timeline.Stamp.Version
+	}
+	return r.service.gate(ctx, func() (err error) {
+		r.View, err = r.service.deps.Graph.View(ctx, reader, addedAfter)
 		return err
 	})
-	return view, err
 }

@@ -55,10 +55,12 @@ func (r *Reading) visible(ctx context.Context, candidates []ids.Post) ([]store.I
 	return slices.DeleteFunc(items, r.hides), err
 }
 
-// admitted returns the live candidates that judgeAlone lets in.
+// admitted returns the live candidates that judgeAlone lets in. A backdated post that arrived after
+// the snapshot is left to a later read, or the sync cursor would not cover it.
 func (r *Reading) admitted(ctx context.Context, candidates []ids.Post) ([]store.Item, error) {
 	items, err := r.Snapshot.Contents.Items(ctx, candidates)
-	return slices.DeleteFunc(items, func(item store.Item) bool { return r.judgeAlone(item) != Followed }), err
+	newest := r.Snapshot.Position.Newest()
+	return slices.DeleteFunc(items, func(item store.Item) bool { return item.Arrival > newest || r.judgeAlone(item) != Followed }), err
 }
 
 // judgeAlone applies the rules that look at one item and no other.

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"go.uber.org/zap"
+	"golang.org/x/sync/singleflight"
 
 	"github.com/fanline/fanline/internal/graph"
 	"github.com/fanline/fanline/internal/platform/share"
@@ -26,36 +27,34 @@ func (s *Service) Touch(ctx context.Context, reader graph.Reader) graph.Reader {
 	if failed := s.touchFailed.Load(); failed != nil && time.Since(*failed) < touchBackoff {
 		return reader
 	}
-	id := reader.ID
-	wait := s.startUpkeep(ctx, fmt.Sprint("touch ", id, reader.Version), func(ctx context.Context) error {
-		err := s.deps.Graph.Touch(ctx, id)
-		if err != nil {
-			s.touchFailed.Store(new(time.Now()))
-			s.deps.Log.Warn("cannot record readers' visits", zap.Error(err))
+	recorded := s.recordVisit(ctx, reader)
+	if reader.Active || reader.Following > s.opts.QuickReturn {
+		return reader
+	}
+	select {
+	case <-ctx.Done():
+	case result := <-recorded:
+		if result.Err == nil {
+			reader.Active = true
+			reader.Version++
 		}
-		return err
-	})
-	if !reader.Active && reader.Following <= s.opts.QuickReturn && wait() == nil {
-		reader.Active = true
-		reader.Version++
 	}
 	return reader
 }
 
-// startUpkeep starts work behind the gate, unless the same is under way, and returns a way to wait
-// for it. The work outlives the request, since others may be waiting too.
-func (s *Service) startUpkeep(ctx context.Context, key string, work func(context.Context) error) (wait func() error) {
-	done := s.upkeep.DoChan(key, func() (any, error) {
+// recordVisit starts the write behind the gate, unless it is under way. It outlives the request,
+// since others may be waiting too.
+func (s *Service) recordVisit(ctx context.Context, reader graph.Reader) <-chan singleflight.Result {
+	return s.touches.DoChan(fmt.Sprint(reader.ID, " ", reader.Version), func() (any, error) {
 		ctx, cancel := context.WithTimeout(share.AsUpkeep(context.WithoutCancel(ctx)), upkeepTimeout)
 		defer cancel()
-		return nil, s.gate(ctx, func() error { return work(ctx) })
+		return nil, s.gate(ctx, func() error {
+			err := s.deps.Graph.Touch(ctx, reader.ID)
+			if err != nil {
+				s.touchFailed.Store(new(time.Now()))
+				s.deps.Log.Warn("cannot record readers' visits", zap.Error(err))
+			}
+			return err
+		})
 	})
-	return func() error {
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case result := <-done:
-			return result.Err
-		}
-	}
 }

@@ -22,9 +22,9 @@ func (g *Graph) Touch(ctx context.Context, readers ...ids.User) error {
 		}
 		_, err := tx.Exec(ctx, `
 			WITH edges AS (
-				UPDATE follows SET push = true
-				WHERE follower = ANY (ARRAY(SELECT id FROM users WHERE id = ANY($1) AND NOT active)))
-			UPDATE users SET last_active = now(), active = true, version = version + (NOT active)::int WHERE id = ANY($1)`,
+				UPDATE follows SET push = true, pushed_since = edge_version + 1
+				FROM users WHERE id = ANY($1) AND NOT active AND follower = id)
+			UPDATE users SET last_active = now(), active = true, edge_version = edge_version + (NOT active)::int WHERE id = ANY($1)`,
 			ids.Ints(readers))
 		return err
 	})
@@ -49,7 +49,7 @@ func (g *Graph) Lapse(ctx context.Context) (lapsed []ids.User, err error) {
 		}
 		_, err = tx.Exec(ctx, `
 			WITH edges AS (UPDATE follows SET push = false WHERE follower = ANY($1) AND push)
-			UPDATE users SET active = false, version = version + 1 WHERE id = ANY($1)`, ids.Ints(lapsed))
+			UPDATE users SET active = false, edge_version = edge_version + 1 WHERE id = ANY($1)`, ids.Ints(lapsed))
 		return err
 	})
 	if err != nil {

@@ -28,10 +28,11 @@ func (g *Graph) Flip(ctx context.Context, flips []Flip) error {
 		}
 		_, err := tx.Exec(ctx, `
 			WITH flipped AS (
-				UPDATE follows SET push = f.push FROM unnest($1::bigint[], $2::bigint[], $3::boolean[]) f (a, b, push)
+				UPDATE follows SET push = f.push, pushed_since = (SELECT edge_version + 1 FROM users WHERE id = a)
+				FROM unnest($1::bigint[], $2::bigint[], $3::boolean[]) f (a, b, push)
 				WHERE follower = a AND author = b AND follows.push <> f.push AND (SELECT active FROM users WHERE id = a)
 				RETURNING follower)
-			UPDATE users SET version = version + 1, flipped_at = now() WHERE id = ANY (ARRAY(SELECT follower FROM flipped))`,
+			UPDATE users SET edge_version = edge_version + 1, flipped_at = now() WHERE id = ANY (ARRAY(SELECT follower FROM flipped))`,
 			followers, authors, pushes)
 		return err
 	})
@@ -49,8 +50,9 @@ func (g *Graph) RestorePushes(ctx context.Context) (restored int, err error) {
 			return err
 		}
 		_, err = tx.Exec(ctx, `
-			WITH readers AS (UPDATE users SET version = version + 1, flipped_at = NULL WHERE id = ANY($1) RETURNING id, active)
-			UPDATE follows SET push = true WHERE follower = ANY (ARRAY(SELECT id FROM readers WHERE active)) AND NOT push`, readers)
+			WITH readers AS (
+				UPDATE users SET edge_version = edge_version + 1, flipped_at = NULL WHERE id = ANY($1) RETURNING id, active, edge_version)
+			UPDATE follows SET push = true, pushed_since = edge_version FROM readers WHERE active AND follower = id AND NOT push`, readers)
 		return err
 	})
 	if err != nil {

@@ -3,7 +3,7 @@
 //
 // Every change to a reader's edges or activity locks that reader's row first (several in id
 // order) and raises its version in the same transaction. The lock keeps a follow from racing a
-// return; the version makes whatever was cached for the reader cold.
+// return; the version shows that the view in their timeline is out of date.
 package graph
 
 import (

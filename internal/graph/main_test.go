@@ -1,6 +1,7 @@
 package graph_test
 
 import (
+	"math"
 	"testing"
 
 	"github.com/fanline/fanline/internal/graph"
@@ -49,7 +50,7 @@ func (f fixture) reader(name string) graph.Reader {
 
 func (f fixture) view(name string) graph.View {
 	f.T.Helper()
-	view, err := f.Graph.View(f.Ctx, f.reader(name))
+	view, err := f.Graph.View(f.Ctx, f.reader(name), math.MaxInt64)
 	rig.Must(f.T, err)
 	return view
 }

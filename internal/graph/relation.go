@@ -78,7 +78,9 @@ func (r Relation) lock(ctx context.Context, tx pgx.Tx, p pairs) (readers locked,
 func (r Relation) insert(ctx context.Context, tx pgx.Tx, p pairs, readers locked, limit int) (added int, err error) {
 	columns, args := "a, b", []any{p.from, p.to, limit, readers.linked}
 	if r == Follows {
-		columns, args = "a, b, a IN (SELECT unnest($5::bigint[]))", append(args, readers.active)
+		const active = "a IN (SELECT unnest($5::bigint[]))"
+		columns += ", " + active + ", CASE WHEN " + active + " THEN (SELECT edge_version + 1 FROM users WHERE id = a) END"
+		args = append(args, readers.active)
 	}
 	var over *string
 	err = tx.QueryRow(ctx, r.accounted("+", `
@@ -102,12 +104,15 @@ func (r Relation) delete(ctx context.Context, tx pgx.Tx, p pairs) error {
 	return err
 }
 
+// newView records, on a reader's row, that what they see has changed.
+const newView = "edge_version = edge_version + 1, view_version = nextval('view_versions')"
+
 // accounted wraps an insert or a delete in the WITH clause that keeps versions and counts in step.
 func (r Relation) accounted(sign, statement string) string {
 	sql := fmt.Sprintf(`
 		WITH changed AS (%[1]s RETURNING %[2]s AS a, %[3]s AS b),
 		readers AS (
-			UPDATE users SET version = version + 1, %[4]s = %[4]s %[5]s n
+			UPDATE users SET `+newView+`, %[4]s = %[4]s %[5]s n
 			FROM (SELECT a, count(*) AS n FROM changed GROUP BY a) c WHERE id = a
 			RETURNING name, %[4]s AS total)`, statement, r.from, r.to, r.counter, sign)
 	switch r {
@@ -118,7 +123,7 @@ func (r Relation) accounted(sign, statement string) string {
 			ON CONFLICT (author, shard) DO UPDATE SET followers = c.followers + excluded.followers)`, sign, CountShards)
 	case Blocks:
 		sql += `, blocked AS (
-			UPDATE users SET version = version + 1 WHERE id = ANY (ARRAY(SELECT b FROM changed EXCEPT SELECT a FROM changed)))`
+			UPDATE users SET ` + newView + ` WHERE id = ANY (ARRAY(SELECT b FROM changed EXCEPT SELECT a FROM changed)))`
 	}
 	return sql
 }

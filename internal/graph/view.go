@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/jackc/pgx/v5"
 
@@ -16,32 +15,32 @@ type View struct {
 	Version  int64
 	Sources  []ids.User // followed and not hidden
 	Unpushed []ids.User // the sources whose posts are not pushed to this reader
+	Added    []ids.User // the sources whose pushes began, or began again, after the version that was given
 	Hidden   []ids.User // muted, blocked, or blocking the reader
 }
 
 // View reads the edges behind a reader's feed in one statement. That of an unknown reader is empty.
-func (g *Graph) View(ctx context.Context, reader Reader) (View, error) {
+func (g *Graph) View(ctx context.Context, reader Reader, addedAfter int64) (View, error) {
 	var v View
-	var followed, unpushed, hidden []byte
+	var followed, unpushed, added, hidden []byte
 	err := g.db.QueryRow(ctx, `
-		SELECT version, f.*, (SELECT string_agg(int8send(other), '') FROM (
+		SELECT edge_version, f.*, (SELECT string_agg(int8send(other), '') FROM (
 			SELECT other FROM mutes WHERE reader = $1 UNION ALL
 			SELECT other FROM blocks WHERE reader = $1 UNION ALL
 			SELECT reader FROM blocks WHERE other = $1) h)
 		FROM users, (
-			SELECT string_agg(int8send(author), ''), string_agg(int8send(author), '') FILTER (WHERE NOT push)
+			SELECT string_agg(int8send(author), ''), string_agg(int8send(author), '') FILTER (WHERE NOT push),
+				string_agg(int8send(author), '') FILTER (WHERE push AND pushed_since > $3)
 			FROM follows WHERE follower = $2) f
-		WHERE id = $1`, reader.ID, reader.Feed).Scan(&v.Version, &followed, &unpushed, &hidden)
+		WHERE id = $1`, reader.ID, reader.Feed, addedAfter).Scan(&v.Version, &followed, &unpushed, &added, &hidden)
 	if err != nil && !errors.Is(err, pgx.ErrNoRows) {
 		return v, fmt.Errorf("read a reader's edges: %w", err)
 	}
 	v.Hidden = setOf(hidden, nil)
-	v.Sources, v.Unpushed = setOf(followed, v.Hidden), setOf(unpushed, v.Hidden)
+	v.Sources, v.Unpushed, v.Added = setOf(followed, v.Hidden), setOf(unpushed, v.Hidden), setOf(added, v.Hidden)
 	return v, nil
 }
 
 func setOf(packed []byte, except []ids.User) []ids.User {
-	set := ids.Unpack[ids.User](packed)
-	slices.Sort(set)
-	return ids.Without(slices.Compact(set), except)
+	return ids.Without(ids.SetOf(ids.Unpack[ids.User](packed)), except)
 }

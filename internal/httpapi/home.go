@@ -46,7 +46,7 @@ type homePage struct {
 func (s *server) home(ctx context.Context, in *struct {
 	PageQuery
 	Touch       bool   `query:"touch" default:"true" doc:"Whether this read keeps the reader active"`
-	Consistency string `query:"consistency" enum:"cached,strong" doc:"strong reads from Postgres alone, with no lag"`
+	Consistency string `query:"consistency" enum:"cached,strong" doc:"strong reads from Postgres alone; the page is the same, at more cost"`
 	Order       string `query:"order" enum:"newest,top" doc:"top ranks the newest 500 by score, decayed with age"`
 },
 ) (*huma.StreamResponse, error) {
@@ -60,7 +60,7 @@ func (s *server) home(ctx context.Context, in *struct {
 }
 
 type updates struct {
-	Items      []post `json:"items" nullable:"false" doc:"Newest first; may repeat posts already seen"`
+	Items      []post `json:"items" nullable:"false" doc:"Newest first"`
 	SyncCursor string `json:"sync_cursor"`
 	More       bool   `json:"more" doc:"Still newer posts wait: ask again now"`
 	Reset      bool   `json:"reset" doc:"Too far behind, or the follows changed: reload the feed"`

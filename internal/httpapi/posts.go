@@ -36,7 +36,7 @@ type newPost struct {
 	Body       string         `json:"body,omitzero"`
 	Data       jsontext.Value `json:"data,omitzero" doc:"Any JSON object"`
 	ExternalID *string        `json:"external_id,omitzero" doc:"The app's own id; repeating it is harmless"`
-	CreatedAt  *time.Time     `json:"created_at,omitzero" doc:"Only for backdating: such posts may not show in updates or streams"`
+	CreatedAt  *time.Time     `json:"created_at,omitzero" doc:"Only for backdating. Updates and streams still announce the post when it is accepted."`
 	Actor      *string        `json:"actor,omitzero" doc:"The person behind a post whose author is a project or a topic"`
 	ReplyTo    *string        `json:"reply_to,omitzero"`
 	RepostOf   *string        `json:"repost_of,omitzero"`

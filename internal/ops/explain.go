@@ -80,7 +80,7 @@ func (o *Ops) Explain(ctx context.Context, reader string, post ids.Post) (Explan
 	case finds(r, items[0].Post):
 		e.InFeed = true
 	case path.Owed:
-		e.Reason = Pending
+		e.InFeed, e.Reason = true, Pending
 	default:
 		e.Reason = Lost
 	}
@@ -99,9 +99,11 @@ func (p path) route(reader graph.Reader) Route {
 	return Pushed
 }
 
-// finds reports whether a read of the feed would come across the post.
+// finds reports whether a read of the feed would come across the post even if it were not pending.
 func finds(r *feed.Reading, post *store.Post) bool {
 	t := r.Timeline
-	return t == nil || ids.Has(t.Sources, post.Author) &&
-		(post.ID <= t.Entries.Floor || ids.Has(r.Merged(), post.Author) || slices.Contains(t.Entries.IDs(), post.ID))
+	if t == nil || ids.Has(r.Lacking(), post.Author) {
+		return true
+	}
+	return ids.Has(t.Sources, post.Author) && (post.ID <= t.Entries.Floor || slices.Contains(t.Entries.IDs(), post.ID))
 }

@@ -39,7 +39,7 @@ func TestExplainGivesTheOneReason(t *testing.T) {
 		want       verdict
 	}{
 		{"me", plain, verdict{true, "followed", "pushed"}},
-		{"me", p.Post("ana", "no worker runs"), verdict{false, "pending", "pushed"}},
+		{"me", p.Post("ana", "no worker runs"), verdict{true, "pending", "pushed"}},
 		{"me", p.Post("star", "big"), verdict{true, "followed", "pull_tier"}},
 		{"me", p.Post("rare", "seldom read"), verdict{true, "followed", "adaptive_pull"}},
 		{"away", plain, verdict{true, "followed", "reader_inactive"}},

@@ -59,6 +59,7 @@ func TestALargeErasureHidesAtOnceAndIsPurgedInBatches(t *testing.T) {
 var userColumns = map[string]string{
 	"users": "id", "follows": "follower, author", "mutes": "reader, other", "blocks": "reader, other", "follower_counts": "author",
 	"posts": "author, actor", "markers": "reader", "tiers": "author", "overrides": "author", "budgets": "author", "rates": "user_id",
+	"backfills": "author",
 }
 
 // holding lists the tables that have a row about the user.
@@ -80,6 +81,7 @@ func everywhere(p *rig.Process, name string) ids.User {
 	p.Do(http.MethodPut, rig.User(name)+"/mutes/cy", "")
 	p.Do(http.MethodPut, "/v1/users/di/blocks/"+name, "")
 	p.Post(name, "wrote")
+	m.Import(name, "imported", time.Now())
 	p.Post("project", "acted", "actor", name)
 	p.Drain()
 	p.Do(http.MethodPut, rig.User(name)+"/home/marker", fmt.Sprintf(`{"sync_cursor":%q}`, p.Page(rig.User(name)+"/home").Sync))
@@ -119,8 +121,7 @@ func TestErasureAccountsForEveryTable(t *testing.T) {
 		"outbox", "chunks", "changes", // numbers only, which delivery and the scheduler remove
 		"erasures", "erased_names", "erased_requests", "imported", "removed_edges", "early_deletes", // numbers and hashes only
 		"import_rows", "import_steps", "import_refusals", "import_left_out", // an import's scratch space; see its tests
-		"import_lease", "cache_state", // about no user
-		"tier_overrides", "rate_overrides", // numbers only, and used only by the previous release
+		"import_lease", "cache_state", "epochs", "redis_state", // about no user
 	)
 	unknown := slices.DeleteFunc(rig.New(t).Manual().Tables(), func(table string) bool {
 		return userColumns[table] != "" || slices.Contains(others, table) || strings.HasPrefix(table, "fanline_")

@@ -58,19 +58,17 @@ func (o *Ops) compare(ctx context.Context, reader string) (ids.Feed, Verdict, er
 	}
 	number, t := r.Snapshot.Reader.Feed, r.Timeline
 	if t == nil {
-		if !r.Snapshot.TrustsRedis(o.Timelines.Identity()) {
+		if !o.Feed.TrustsRedis(&r.Snapshot) {
 			err = ErrNoRedis
 		}
 		return number, Verdict{}, err
 	}
-	view, err := o.Graph.View(ctx, r.Snapshot.Reader)
-	if err != nil || view.Version != t.Stamp.Version { // it has just gone cold
-		return number, Verdict{}, err
-	}
-	verdict := Verdict{Cached: true, WrongEdges: !slices.Equal(view.Sources, t.Sources) || !slices.Equal(view.Hidden, t.Hidden)}
+	// A timeline of an older version is still used, for the sources that it does not lack.
+	sameVersion := r.View.Version == t.Stamp.Version
+	verdict := Verdict{Cached: true, WrongEdges: sameVersion && !(slices.Equal(r.View.Sources, t.Sources) && slices.Equal(r.View.Hidden, t.Hidden))}
 
-	entries, pushed := t.Entries.IDs(), ids.Without(r.View.Sources, r.Merged())
-	due, err := o.Posts.Newest(ctx, pushed, t.Entries.Floor, r.Snapshot.Position.Newest()+1, len(entries)+mostMissing)
+	entries, pushed := t.Entries.IDs(), ids.Without(r.View.Sources, r.Lacking())
+	due, err := o.Posts.Newest(ctx, pushed, t.Entries.Floor, ids.Post(r.Snapshot.Position.Newest())+1, len(entries)+mostMissing)
 	if err != nil {
 		return 0, Verdict{}, err
 	}
@@ -85,16 +83,12 @@ func (o *Ops) compare(ctx context.Context, reader string) (ids.Feed, Verdict, er
 	return number, verdict, err
 }
 
-// inspect begins a reading that has the reader's edges from Postgres and their timeline as it stands.
+// inspect is feed's Inspect, but refuses a Redis other than the one that reads use.
 func (o *Ops) inspect(ctx context.Context, reader string) (*feed.Reading, error) {
-	r, err := o.Feed.Begin(ctx, feed.As(auth.Backend{}, reader), feed.Mode{Strong: true})
-	if err != nil || !r.Snapshot.Reader.Active {
-		return r, err
-	}
-	if identity := o.Timelines.Identity(); identity != 0 && !r.Snapshot.TrustsRedis(identity) { // not the Redis that reads use
+	r, err := o.Feed.Inspect(ctx, feed.As(auth.Backend{}, reader))
+	if err == nil && r.Snapshot.Reader.Active && o.Timelines.Identity() != 0 && !o.Feed.TrustsRedis(&r.Snapshot) {
 		return nil, ErrNoRedis
 	}
-	r.Timeline, err = o.Feed.WarmTimeline(ctx, &r.Snapshot)
 	return r, err
 }
 
@@ -106,10 +100,10 @@ func (o *Ops) Rebuild(ctx context.Context, reader string) (bool, error) {
 		if err != nil || !snapshot.Reader.Active {
 			return false, err
 		}
-		if !snapshot.TrustsRedis(o.Timelines.Identity()) {
+		if !o.Feed.TrustsRedis(&snapshot) {
 			return false, ErrNoRedis
 		}
-		if err = o.Feed.Rebuild(ctx, &snapshot); !errors.Is(err, timeline.ErrOvertaken) || tries == 5 {
+		if err = o.Feed.Rebuild(ctx, snapshot); !errors.Is(err, timeline.ErrOvertaken) || tries == 5 {
 			return err == nil, err
 		}
 	}

@@ -139,6 +139,7 @@ func (tr trial) measure(t *testing.T, p *rig.Process, edges []byte) (deliveries,
 	for _, i := range rng.Perm(len(users))[:int(tr.active*float64(len(users)))] {
 		reads.Go(func() error {
 			_, err := p.Feed.Home(ctx, rig.As(users[i].Name), feed.Query{Limit: 1, Touch: true})
+			<-p.Feed.Refilled()
 			return err
 		})
 	}

@@ -26,7 +26,7 @@ type outcome struct {
 
 // storeAndOwe is one statement, so no post exists without the debt of delivering it.
 const storeAndOwe = "WITH " + store.StoreDrafts + ", " + fanout.OweStored + `
-	SELECT post, created_at, created, author, large FROM routed ORDER BY n`
+	SELECT post, coalesce(arrival, 0), created_at, created, author, large FROM routed ORDER BY n`
 
 type storedPost struct {
 	store.Receipt

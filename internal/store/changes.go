@@ -4,19 +4,21 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/fanline/fanline/internal/platform/ids"
 	"github.com/fanline/fanline/internal/platform/pg"
 )
 
 // ChangeKind says what happened to a Change's subject. The values are stored.
 type ChangeKind string
 
-// The kinds of change. The subject of PostChanged is a post, and that of the others a user.
+// The kinds of change.
 const (
-	PostChanged     ChangeKind = "post"    // edited, scored, deleted, or given a backdated repost
-	HistoryChanged  ChangeKind = "history" // the author has a new post that is not among the newest
+	PostChanged     ChangeKind = "post" // the subject, a post, was edited, scored or deleted
 	UserErased      ChangeKind = "erase"
 	EnteredPullTier ChangeKind = "pull"
 	LeftPullTier    ChangeKind = "push"
+	PostsImported   ChangeKind = "import" // no subject; Backfills has the authors
+	RedisChanged    ChangeKind = "redis"  // no subject; RedisState has the rest
 )
 
 // Change is an entry in the change log. Seq has no gaps.
@@ -49,15 +51,34 @@ func (p *Posts) PruneChanges(ctx context.Context) (int, error) {
 	return int(tag.RowsAffected()), nil
 }
 
-// NewEpoch is the statement that makes every cache cold, for writes too large to log.
-const NewEpoch = "UPDATE cache_state SET epoch = hashtextextended(gen_random_uuid()::text, 0)"
+// Backfill is the last import of an author's posts. Imports are not delivered, so a timeline from
+// before that change may lack them.
+type Backfill struct {
+	Author ids.User
+	Change int64
+}
 
-// RecordRedis names the Redis primaries that hold the timelines. If they are not those that were
-// named before, it starts a new epoch and reports so.
-func (p *Posts) RecordRedis(ctx context.Context, identity int64) (changed bool, err error) {
-	tag, err := p.db.Exec(ctx, NewEpoch+", redis = $1 WHERE redis <> $1 AND $1 <> 0", identity)
+// Backfills returns up to limit of those after a change, the latest first.
+func (p *Posts) Backfills(ctx context.Context, after int64, limit int) ([]Backfill, error) {
+	backfills, err := pg.Query[Backfill](ctx, p.db, "SELECT author, change FROM backfills WHERE change > $1 ORDER BY change DESC LIMIT $2", after, limit)
 	if err != nil {
-		return false, fmt.Errorf("record the Redis identity: %w", err)
+		return nil, fmt.Errorf("list imported authors: %w", err)
 	}
-	return tag.RowsAffected() > 0, nil
+	return backfills, nil
+}
+
+// RedisState says which Redis holds the timelines, and which of those in it may be short of posts.
+type RedisState struct {
+	Identity  int64   // of its primaries
+	Change    int64   // the one that named them
+	ColdBelow []int64 // for each bucket, the first change at which a timeline may have been built
+}
+
+// RedisState reads it.
+func (p *Posts) RedisState(ctx context.Context) (state RedisState, err error) {
+	err = p.db.QueryRow(ctx, "SELECT identity, change, cold_below FROM redis_state").Scan(&state.Identity, &state.Change, &state.ColdBelow)
+	if err != nil {
+		return state, fmt.Errorf("read which Redis is in use: %w", err)
+	}
+	return state, nil
 }

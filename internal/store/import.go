@@ -197,10 +197,13 @@ func (im *postImport) carryOut(ctx context.Context) error {
 			Added     int
 			Overtaken bool
 		}
-		// Passing an argument through cold makes the epoch's row lock come before the order lock.
-		outcomes, err := pg.WriteQuery[outcome](ctx, im.lease.db,
-			"WITH cold AS ("+NewEpoch+" RETURNING $1::text AS holder) SELECT i.* FROM cold, import_posts(holder, $2, $3) i",
-			im.lease.holder, after, through)
+		outcomes, err := pg.WriteQuery[outcome](ctx, im.lease.db, `
+			WITH batch AS MATERIALIZED (SELECT * FROM import_posts($1, $2, $3)),
+			logged AS MATERIALIZED (SELECT authors, log_changes('import', '{0}') AS change FROM batch WHERE authors IS NOT NULL),
+			noted AS (
+				INSERT INTO backfills SELECT unnest(authors), change FROM logged
+				ON CONFLICT (author) DO UPDATE SET change = excluded.change)
+			SELECT added, overtaken FROM batch`, im.lease.holder, after, through)
 		if err != nil {
 			return err
 		}

@@ -19,6 +19,7 @@ import (
 // Receipt is the outcome of storing one draft.
 type Receipt struct {
 	ID        ids.Post
+	Arrival   ids.Arrival // only if Created
 	CreatedAt time.Time
 	Created   bool // false when the draft repeated an earlier one
 	Author    ids.User
@@ -27,7 +28,7 @@ type Receipt struct {
 // StoreDrafts is a WITH clause that stores an Insertion, whose Args are its $1 to $10. It names its
 // result `stored`, which has a row for each draft. The statement must run in the Insertion's Write.
 const StoreDrafts = `stored AS MATERIALIZED (
-	SELECT * FROM store_posts($1, $2, $3, $4, $5, $6, $7, $8, $9, $10) WITH ORDINALITY s (post, created_at, created, author, stored_after, n))`
+	SELECT * FROM store_posts($1, $2, $3, $4, $5, $6, $7, $8, $9, $10) WITH ORDINALITY s (post, created_at, created, author, arrival, n))`
 
 const (
 	// longContent is the size past which Postgres compresses content or stores it apart. That is most

@@ -13,7 +13,7 @@ import (
 // Load reads the posts that were ever stored, including those now gone.
 func (p *Posts) Load(ctx context.Context, wanted []ids.Post) (map[ids.Post]*Post, error) {
 	rows, _ := p.db.Query(ctx, `
-		SELECT id, gone, author, coalesce(actor, 0), coalesce(reply_to, 0), coalesce(repost_of, 0),
+		SELECT id, coalesce(arrived, id), gone, author, coalesce(actor, 0), coalesce(reply_to, 0), coalesce(repost_of, 0),
 			CASE WHEN reply_to IS NULL THEN 0
 				ELSE coalesce((SELECT id FROM users WHERE id = reply_author AND name IS NOT NULL), -1) END,
 			coalesce(author_name, ''), coalesce(actor_name, ''), body, data, coalesce(external_id, ''), created_at, edited_at, score
@@ -22,7 +22,7 @@ func (p *Posts) Load(ctx context.Context, wanted []ids.Post) (map[ids.Post]*Post
 	_, err := pgx.CollectRows(rows, func(row pgx.CollectableRow) (*Post, error) {
 		var doc Document
 		post := new(Post)
-		err := row.Scan((*int64)(&post.ID), &post.Gone, (*int64)(&post.Author), (*int64)(&post.Actor), (*int64)(&doc.ReplyTo),
+		err := row.Scan((*int64)(&post.ID), (*int64)(&post.Arrival), &post.Gone, (*int64)(&post.Author), (*int64)(&post.Actor), (*int64)(&doc.ReplyTo),
 			(*int64)(&post.RepostOf), (*int64)(&post.ReplyAuthor), &doc.Author, &doc.Actor, &doc.Body, (*[]byte)(&doc.Data),
 			&doc.ExternalID, &doc.CreatedAt, &doc.EditedAt, &doc.Score)
 		posts[post.ID] = post

@@ -28,6 +28,7 @@ type Document struct {
 // between requests and never changed.
 type Post struct {
 	ID, RepostOf               ids.Post
+	Arrival                    ids.Arrival
 	Author, Actor, ReplyAuthor ids.User
 	Score                      *float64
 	JSON                       []byte
@@ -37,7 +38,7 @@ type Post struct {
 // Item renders a draft that was just stored, without reading it back. It lacks what only Postgres
 // knows: a repost's original, and the numbers of the actor and of the author replied to.
 func (d *Draft) Item(r Receipt) (Item, error) {
-	post := &Post{ID: r.ID, Author: r.Author}
+	post := &Post{ID: r.ID, Arrival: r.Arrival, Author: r.Author}
 	return Item{Post: post}, post.render(Document{
 		ID: r.ID, Author: d.Author, Body: d.Body, Data: d.Data, ExternalID: d.ExternalID,
 		CreatedAt: r.CreatedAt, Actor: d.Actor, ReplyTo: d.ReplyTo, Score: d.Score,

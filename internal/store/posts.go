@@ -164,7 +164,8 @@ func (p *Posts) Purge(ctx context.Context, user ids.User, limit int) (int, error
 				(SELECT name_hash(name) FROM users WHERE id = batch.author),
 				(SELECT name_hash FROM erasures WHERE user_id = batch.author)) author_hash
 			WHERE external_id IS NOT NULL AND author_hash IS NOT NULL
-			ON CONFLICT DO NOTHING)
+			ON CONFLICT DO NOTHING),
+		backfill AS (DELETE FROM backfills WHERE author = $1)
 		UPDATE posts SET `+emptied+`, author = 0, actor = NULL, external_id = NULL, reply_to = NULL, reply_author = NULL, repost_of = NULL
 		WHERE id = ANY (ARRAY(SELECT id FROM batch))`, user, limit)
 	if err != nil {

@@ -18,6 +18,8 @@ import (
 
 	"github.com/fanline/fanline/internal/graph"
 	"github.com/fanline/fanline/internal/platform/config"
+	"github.com/fanline/fanline/internal/platform/ids"
+	"github.com/fanline/fanline/internal/store"
 	"github.com/fanline/fanline/internal/testkit/model"
 	"github.com/fanline/fanline/internal/testkit/rig"
 	"github.com/fanline/fanline/internal/testkit/testenv"
@@ -37,7 +39,7 @@ func TestConcurrentFeedsMatchTheModel(t *testing.T) {
 			r := rig.New(t, rig.TinyCaps, func(c *config.Config) {
 				c.Adaptive, c.TierDwell, c.LargeAbove, c.PullAbove, c.PushBelow = adaptive, 0, 3, 5, 5
 				if adaptive { // QuickReturn is lowered only here, since a return past it ends at a time of its own
-					c.Limits.AuthorsPerPass, c.Limits.QuickReturn, c.Limits.CatchUp = 2, 2, 5
+					c.Limits.AuthorsPerPass, c.Limits.QuickReturn, c.Limits.CatchUp, c.Limits.InFlight = 2, 2, 5, 1
 				}
 				c.QueueRedisURL = strings.TrimSuffix(c.RedisURL, "/0") + "/1" // out of reach of the flushes
 			})
@@ -69,6 +71,8 @@ const (
 	erasePhase
 )
 
+const watcher = "watcher"
+
 type effect struct {
 	phase int
 	apply func()
@@ -98,7 +102,6 @@ func (f *fleet) actor(name string) *actor {
 }
 
 func (f *fleet) round() {
-	const watcher = "watcher"
 	for _, user := range users {
 		f.apis[0].Follow(watcher, user)
 		rig.Must(f.t, f.world.Follow(watcher, user))
@@ -137,13 +140,18 @@ func (f *fleet) round() {
 		e.apply()
 	}
 	f.effects, f.posts = nil, f.posts[max(0, len(f.posts)-30):]
-	f.apis[0].Drain()
 	for _, reader := range append(cast, watcher) {
 		var got []entry
 		for _, d := range f.actor(reader).walk(0) {
 			got = append(got, d.entry())
 		}
 		rig.Equal(f.t, reader+"'s feed", got, defined(f.world, f.world.Home(reader)))
+	}
+	f.apis[0].Drain()
+	for _, reader := range append(cast, watcher) { // a read that merges can hide a lost delivery
+		verdict, err := f.apis[0].Ops.Verify(f.t.Context(), reader)
+		rig.Must(f.t, err)
+		rig.Equal(f.t, fmt.Sprintf("%s's timeline is wrong: %+v", reader, verdict), verdict.Wrong(), false)
 	}
 	for _, p := range f.world.Home(watcher) {
 		if since := slices.ContainsFunc(f.posts, func(q model.Post) bool { return q.ID == p.ID }); since && p.RepostOf == 0 && !seen[p.ID] {
@@ -227,6 +235,11 @@ func (a *actor) publish(p model.Post) {
 	rig.Equal(a.t, resp.Body, resp.Status, http.StatusCreated)
 	var made document
 	rig.Must(a.t, json.Unmarshal([]byte(resp.Body), &made))
+	if p.ReplyTo+p.RepostOf == 0 && p.Actor == "" { // the watcher follows everyone, and hides no one
+		if !slices.ContainsFunc(a.api().Page(rig.User(watcher)+"/home?limit=200").Items, func(d store.Document) bool { return d.ID == made.ID }) {
+			a.t.Errorf("the next read lacks %+v", made.entry())
+		}
+	}
 	p.ID, p.CreatedAt = int64(made.ID), made.CreatedAt
 	a.later(addPhase, func() { rig.Must(a.t, a.world.Add(p)); a.posts = append(a.posts, p) })
 }
@@ -251,7 +264,7 @@ func (a *actor) revise(remove bool) {
 	}
 }
 
-// walk reads so many pages, or all for 0, and checks what must hold even while posts are on their way.
+// walk reads so many pages, or all for 0, and checks what must hold even while others write.
 func (a *actor) walk(pages int) (all []document) {
 	a.mu.Lock()
 	deleted := a.deleted
@@ -283,6 +296,7 @@ func (a *actor) walk(pages int) (all []document) {
 // watch loads the feed and polls until the round is over, and returns every id that it was sent.
 func (a *actor) watch(over <-chan struct{}) map[int64]bool {
 	seen, home := map[int64]bool{}, rig.User(a.name)+"/home"
+	sinceLoad := map[ids.Post]bool{}
 	for page, last := (rig.Page{Reset: true}), false; !last || page.More || page.Reset; {
 		select {
 		case <-over:
@@ -291,12 +305,15 @@ func (a *actor) watch(over <-chan struct{}) map[int64]bool {
 		}
 		if page.Reset {
 			page = a.api().Page(home + "?limit=200")
-			page.More = true // a page may lag, so it cannot be the last word
+			clear(sinceLoad)
 		} else {
 			page = a.api().Page(home + "/updates?limit=3&since=" + page.Sync)
 		}
 		for _, item := range page.Items {
-			seen[int64(item.ID)] = true
+			if sinceLoad[item.ID] {
+				a.t.Errorf("updates repeat %q", item.Body)
+			}
+			seen[int64(item.ID)], sinceLoad[item.ID] = true, true
 		}
 	}
 	return seen

@@ -49,24 +49,26 @@ type machine struct {
 
 	shortPages bool // a few hidden posts cut a page short
 
-	world     *model.World
-	posts     []model.Post   // every post ever made
-	backdated map[int64]bool // updates need not carry these
-	clients   map[string]*client
-	bodies    int // made so far
+	world    *model.World
+	posts    []model.Post   // every post ever made
+	imported map[int64]bool // updates need not carry these
+	clients  map[string]*client
+	bodies   int // made so far
 
 	queued, delivered []*fanout.Job
 }
 
 func newMachine(ctx context.Context, t *rapid.T, r *rig.Rig, v *rig.Valve) *machine {
-	m := &machine{t: t, ctx: ctx, valve: v, rig: r, world: model.New(), backdated: map[int64]bool{}, clients: map[string]*client{}}
+	m := &machine{t: t, ctx: ctx, valve: v, rig: r, world: model.New(), imported: map[int64]bool{}, clients: map[string]*client{}}
 	cfg := r.Config
 	cfg.TimelineCap = pick(m, "timeline cap", 1, 2, 3, 4)
 	cfg.AuthorRecentCap = pick(m, "recent cap", 1, 2, 3, 4)
 	cfg.ChunkSize = pick(m, "chunk size", 1, 2, 3, 4)
 	cfg.QueueDepth = pick(m, "queue depth", 1, 2, 64)
 	cfg.Limits.AuthorsPerPass = pick(m, "authors per pass", 1, 2, cfg.Limits.AuthorsPerPass)
-	cfg.Limits.StreamInbox = pick(m, "stream inbox", 1, 2, cfg.Limits.StreamInbox)
+	cfg.Limits.InFlight = pick(m, "in flight", 0, 2, 8, cfg.Limits.InFlight)
+	cfg.Limits.Backfills = pick(m, "backfills", 1, cfg.Limits.Backfills)
+	cfg.Limits.Redeliveries = pick(m, "redeliveries", 3, cfg.Limits.Redeliveries, cfg.Limits.Redeliveries)
 	cfg.Limits.CatchUp = pick(m, "catch up", 2, 5, cfg.Limits.CatchUp, cfg.Limits.CatchUp)
 	if m.shortPages = pick(m, "pages are cut short", false, false, true); m.shortPages {
 		cfg.Limits.HiddenPerPage = pick(m, "hidden per page", 1, 3)
@@ -78,13 +80,13 @@ func newMachine(ctx context.Context, t *rapid.T, r *rig.Rig, v *rig.Valve) *mach
 		sys, err := app.Open(ctx, cfg, zap.NewNop())
 		rig.Must(t, err)
 		t.Cleanup(sys.Close)
-		rig.Must(t, sys.Timelines.Claim(ctx))
 		return r.ManualOf(t, sys)
 	}
 	m.pods = []rig.Manual{open(), open()}
 	cfg.RedisURL = v.URL
 	m.slow = open()
 	m.wipe()
+	m.claim()
 
 	// A dense, warm start, since most faults need a timeline to spoil.
 	for _, reader := range users {
@@ -96,6 +98,8 @@ func newMachine(ctx context.Context, t *rapid.T, r *rig.Rig, v *rig.Valve) *mach
 		}
 		m.load(reader)
 	}
+	m.checkpoint()
+	r.SaveRedis()
 	return m
 }
 
@@ -104,9 +108,9 @@ func (m *machine) wipe() {
 	pod := m.pods[0]
 	deletes, err := pg.Column[string](m.ctx, pod.DB, `
 		SELECT 'DELETE FROM ' || tablename FROM pg_tables
-		WHERE schemaname = current_schema AND tablename <> 'cache_state' AND tablename NOT LIKE 'fanline%'`)
+		WHERE schemaname = current_schema AND tablename NOT IN ('cache_state', 'redis_state') AND tablename NOT LIKE 'fanline%'`)
 	rig.Must(m.t, err)
-	pod.Exec(strings.Join(deletes, ";"))
+	pod.Exec(strings.Join(deletes, ";") + "; UPDATE redis_state SET identity = 0")
 	rig.Must(m.t, m.rig.RedisClient.FlushAll(m.ctx).Err())
 }
 
@@ -141,5 +145,8 @@ func (m *machine) step(steps []step) {
 	}
 	name := pick(m, "step", names...)
 	steps[slices.IndexFunc(steps, func(s step) bool { return s.name == name })].take(m)
+	for _, pod := range m.pods {
+		<-pod.Feed.Refilled()
+	}
 	m.excuseHidden()
 }

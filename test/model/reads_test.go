@@ -52,8 +52,7 @@ func defined(w *model.World, posts []model.Post) []entry {
 	return entries
 }
 
-// walk pages a feed to its end, changing pod at each page, and checks it against the model. Only
-// posts that are still being delivered may be missing, and from a strong read not even those.
+// walk pages a feed to its end, changing pod at each page, and checks it against the model.
 func (m *machine) walk(reader string, q feed.Query, pod int) (items []store.Item, sync string) {
 	what := fmt.Sprintf("%s, %+v from pod %d", reader, q, pod)
 	for ; ; pod++ {
@@ -65,14 +64,7 @@ func (m *machine) walk(reader string, q feed.Query, pod int) (items []store.Item
 			break
 		}
 	}
-	want := m.world.Home(reader)
-	if !q.Strong {
-		pending := m.pods[0].Pending()
-		want = slices.DeleteFunc(want, func(p model.Post) bool {
-			return slices.Contains(pending, p.ID) && !slices.ContainsFunc(items, func(it store.Item) bool { return int64(it.ID) == p.ID })
-		})
-	}
-	rig.Equal(m.t, what, entriesOf(m.t, items), defined(m.world, want))
+	rig.Equal(m.t, what, entriesOf(m.t, items), defined(m.world, m.world.Home(reader)))
 	return items, sync
 }
 
@@ -84,6 +76,16 @@ func (m *machine) read(reader string) (items []store.Item, sync string) {
 		Limit: pick(m, "limit", 1, 2, 3, 5, 50),
 		Touch: kind != "untouched", Strong: kind == "strong", Top: kind == "top" && !m.shortPages,
 	}, pick(m, "pod", 0, 1))
+}
+
+// verify checks the timelines themselves, since a read that merges can hide a lost delivery.
+func (m *machine) verify() {
+	for _, reader := range users {
+		verdict, err := m.pods[0].Ops.Verify(m.ctx, reader)
+		rig.Must(m.t, err)
+		rig.Equal(m.t, reader+"'s timeline has the wrong edges", verdict.WrongEdges, false)
+		rig.Equal(m.t, "delivered posts that "+reader+"'s timeline lacks", len(verdict.Missing), 0)
+	}
 }
 
 // audit delivers everything, and then checks every feed and every client.
@@ -99,15 +101,16 @@ func (m *machine) audit() {
 // client is an app that loaded a feed once and has polled for updates since.
 type client struct {
 	sync     string
-	known    map[int64]bool // the posts it has been sent, or that updates do not owe it
+	sent     map[int64]bool
+	excused  map[int64]bool // the posts that updates do not owe it
 	mayReset bool
 }
 
 func (m *machine) load(reader string) {
 	items, sync := m.read(reader)
-	m.clients[reader] = &client{sync: sync, known: map[int64]bool{}}
+	m.clients[reader] = &client{sync: sync, sent: map[int64]bool{}, excused: map[int64]bool{}}
 	for _, item := range items {
-		m.clients[reader].known[int64(item.ID)] = true
+		m.clients[reader].sent[int64(item.ID)] = true
 	}
 }
 
@@ -123,13 +126,13 @@ func (m *machine) excuseHidden() {
 		home := m.world.Home(reader)
 		for _, p := range m.posts {
 			if !slices.ContainsFunc(home, func(q model.Post) bool { return q.ID == p.ID }) {
-				c.known[p.ID] = true
+				c.excused[p.ID] = true
 			}
 		}
 	}
 }
 
-// poll catches a client up, by updates or by resuming a stream, and checks that it skipped nothing.
+// poll catches a client up, by updates or by resuming a stream, and checks that it skipped and repeated nothing.
 func (m *machine) poll(reader string) {
 	c := m.clients[reader]
 	catchUp := m.updates
@@ -144,22 +147,32 @@ func (m *machine) poll(reader string) {
 	}
 	home := m.world.Home(reader)
 	for i, e := range entriesOf(m.t, items) {
-		if c.known[int64(items[i].ID)] = true; !slices.Contains(defined(m.world, home), e) {
+		if c.sent[int64(items[i].ID)] {
+			m.t.Fatalf("%s was sent %v twice", reader, e)
+		}
+		if c.sent[int64(items[i].ID)] = true; !slices.Contains(defined(m.world, home), e) {
 			m.t.Fatalf("%s was sent %v, which is not in their feed", reader, e)
 		}
 	}
-	skipped := slices.DeleteFunc(home, func(p model.Post) bool { return c.known[p.ID] || m.backdated[p.ID] })
+	skipped := slices.DeleteFunc(home, func(p model.Post) bool { return c.sent[p.ID] || c.excused[p.ID] || m.imported[p.ID] })
 	rig.Equal(m.t, "posts that "+reader+" was never sent", defined(m.world, skipped), nil)
 }
 
 func (m *machine) updates(reader string, c *client) (items []store.Item, reset bool) {
 	pod, limit := m.pod(), pick(m, "limit", 1, 2, 50)
+	unread, _, err := m.pod().Live.Unread(m.ctx, rig.As(reader), c.sync)
+	rig.Must(m.t, err)
 	for range len(m.posts) + 1 {
 		u, err := pod.Live.Updates(m.ctx, rig.As(reader), c.sync, limit)
 		rig.Must(m.t, err)
-		if items, c.sync = append(items, u.Items...), u.Sync; !u.More {
-			return items, u.Reset
+		if items, c.sync = append(items, u.Items...), u.Sync; u.More {
+			continue
 		}
+		if !u.Reset {
+			others := slices.DeleteFunc(entriesOf(m.t, items), func(e entry) bool { return e.Author == reader || e.Actor == reader })
+			rig.Equal(m.t, reader+"'s unread count", unread, min(len(others), 100))
+		}
+		return items, u.Reset
 	}
 	m.t.Fatalf("%s's updates make no progress", reader)
 	return nil, false

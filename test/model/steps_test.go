@@ -24,11 +24,14 @@ var simpleSteps = []step{
 	{"follow", 4, (*machine).follow},
 	{"unfollow, mute or block", 5, (*machine).relate},
 	{"erase", 1, (*machine).erase},
+	{"import", 2, (*machine).importOne},
 
 	{"dispatch", 8, func(m *machine) { m.queued = append(m.queued, m.pod().Dispatch()...) }},
 	{"deliver one", 8, (*machine).deliverOne},
 	{"deliver again", 3, (*machine).deliverAgain},
 	{"drain", 5, (*machine).drain},
+	{"read progress", 8, func(m *machine) { rig.Must(m.t, m.pod().Cache.ReadProgress(m.ctx)) }},
+	{"checkpoint", 3, (*machine).checkpoint},
 
 	{"lapse", 2, func(m *machine) { m.pod().Lapse(m.user("reader")) }},
 	{"tier", 4, func(m *machine) {
@@ -47,6 +50,8 @@ var simpleSteps = []step{
 var everyStep = append([]step{
 	{"slow rebuild", 6, (*machine).slowRebuild},
 	{"spell in the pull tier", 3, (*machine).pullSpell},
+	{"save Redis", 2, func(m *machine) { m.rig.SaveRedis() }},
+	{"restart Redis", 3, (*machine).restartRedis},
 	{"audit", 2, (*machine).audit},
 }, simpleSteps...)
 
@@ -119,7 +124,18 @@ func (m *machine) commit(p model.Post) {
 		p.CreatedAt = receipts[0].Receipt.CreatedAt
 	}
 	rig.Must(m.t, m.world.Add(p))
-	m.posts, m.backdated[p.ID] = append(m.posts, p), backdated
+	m.posts = append(m.posts, p)
+}
+
+func (m *machine) importOne() {
+	p := model.Post{Author: m.user("author"), Body: m.body(), CreatedAt: time.Now().Truncate(time.Microsecond)}
+	if len(m.posts) > 0 && pick(m, "into the past", false, true, true) {
+		p.CreatedAt = m.earlier("dated as").CreatedAt.Add(-time.Microsecond)
+	}
+	if p.ID = int64(m.pod().Import(p.Author, p.Body, p.CreatedAt)); p.ID != 0 { // it is left out if its author's id was erased
+		rig.Must(m.t, m.world.Add(p))
+		m.posts, m.imported[p.ID] = append(m.posts, p), true
+	}
 }
 
 func (m *machine) edit() {
@@ -208,6 +224,24 @@ func (m *machine) deliverAgain() {
 func (m *machine) drain() {
 	m.pod().Drain()
 	m.delivered, m.queued = append(m.delivered, m.queued...), nil
+	m.verify()
+}
+
+func (m *machine) checkpoint() { rig.Must(m.t, m.pod().Fanout.Checkpoint(m.ctx, 0)) }
+
+func (m *machine) claim() {
+	for _, pod := range append(m.pods, m.slow) {
+		rig.Must(m.t, pod.Fanout.ClaimRedis(m.ctx))
+	}
+}
+
+// restartRedis loses all since the last save. Someone reads before the pods have noticed, and afterwards.
+func (m *machine) restartRedis() {
+	m.rig.RestartRedis()
+	m.read(m.user("reader"))
+	m.claim()
+	m.verify()
+	m.read(m.user("reader"))
 }
 
 // duties first makes up traffic for adaptive delivery to act on, and ages the changes for pruning.
@@ -230,10 +264,10 @@ func (m *machine) evict(reader string, part rig.Part) {
 }
 
 func (m *machine) loseCaches() {
-	if pick(m, "by", "flush", "new epoch") == "flush" {
+	if pick(m, "by", "flush", "restore") == "flush" {
 		rig.Must(m.t, m.rig.RedisClient.FlushAll(m.ctx).Err())
 	} else {
-		m.pod().Exec(store.NewEpoch)
+		rig.Must(m.t, m.pod().DB.ForgetHistory(m.ctx))
 	}
 }
 
@@ -243,10 +277,15 @@ func (m *machine) followee(reader string) string {
 	return pick(m, "followee", append(followed, reader)...)
 }
 
-// slowRebuild lets other steps overtake a rebuild at each of its stages, and may cut it off.
+// slowRebuild lets other steps overtake a rebuild or a patch at each of its stages, and may cut it off.
 func (m *machine) slowRebuild() {
 	reader := m.user("reader")
-	m.evict(reader, rig.Whole)
+	patch := pick(m, "patch", false, true)
+	if patch {
+		m.pod().Flip(reader, m.followee(reader), pick(m, "push", false, true))
+	} else {
+		m.evict(reader, rig.Whole)
+	}
 	meanwhile := []step{
 		{"post and deliver", 8, func(m *machine) { m.post(m.followee(reader)); m.drain() }},
 		{"evict", 1, func(m *machine) { m.evict(reader, rig.Entries) }},
@@ -256,9 +295,11 @@ func (m *machine) slowRebuild() {
 	stop, cut := 0, pick(m, "cut at stop", 0, 0, 0, 0, 0, 0, 1, 2, 3)
 	rig.Must(m.t, m.valve.During(func() error {
 		_, err := m.slow.Feed.Home(m.ctx, rig.As(reader), feed.Query{Limit: 1, Touch: true})
+		<-m.slow.Feed.Refilled()
 		return err
 	}, func() bool {
-		if stop++; stop == 2 || stop == 3 { // between open and query, and between query and fill
+		// Between begin and query, and between query and fill. A patch has no begin.
+		if stop++; stop == 2 || stop == 3 || stop == 1 && patch {
 			for range pick(m, "steps", 0, 1, 2, 3, 4) {
 				m.step(meanwhile)
 			}

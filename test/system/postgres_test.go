@@ -38,14 +38,16 @@ func TestFeedsAreRightAfterARestoreThatKeepsRedis(t *testing.T) {
 		"of the data alone": func(_ *testing.T, r *rig.Rig) func() {
 			h := r.Manual()
 			tables := h.Tables()
-			h.Exec("CREATE TABLE saved_state AS TABLE cache_state")
+			h.Exec("CREATE TABLE saved_changes AS TABLE changes")
+			h.Exec("CREATE TABLE saved_cache AS TABLE cache_state; CREATE TABLE saved_redis AS TABLE redis_state")
 			return func() { // the other tables were empty
 				for _, table := range tables {
 					if !strings.HasPrefix(table, "fanline_") {
 						h.Exec("DELETE FROM " + table)
 					}
 				}
-				h.Exec("INSERT INTO cache_state TABLE saved_state; ALTER TABLE users ALTER id RESTART")
+				h.Exec("INSERT INTO cache_state TABLE saved_cache; INSERT INTO redis_state TABLE saved_redis; ALTER TABLE users ALTER id RESTART")
+				h.Exec("INSERT INTO changes TABLE saved_changes")
 			}
 		},
 	} {

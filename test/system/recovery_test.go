@@ -25,6 +25,7 @@ func behindValve(r *rig.Rig, readTimeout string) (rig.Manual, *rig.Valve) {
 func visit(h rig.Manual, reader string) func() error {
 	return func() error {
 		_, err := h.Feed.Home(h.Ctx, rig.As(reader), feed.Query{Limit: 1, Touch: true})
+		<-h.Feed.Refilled()
 		return err
 	}
 }
@@ -78,13 +79,12 @@ func TestARedisRestoredFromASnapshotShowsNothingStale(t *testing.T) {
 	p.Drain()
 	rdb, key := r.RedisClient, "a key from the snapshot"
 	rig.Must(t, rdb.Set(t.Context(), key, 1, 0).Err())
-	rig.Must(t, rdb.Save(t.Context()).Err())
+	r.SaveRedis()
 	want := p.PostMany("ana", "since", 5)
 	p.Do(http.MethodDelete, "/v1/posts/"+doomed, "")
 	p.Drain()
 
-	r.Redis.Kill()
-	rig.Must(t, r.Redis.Restart(t.Context()))
+	r.RestartRedis()
 	rig.Must(t, rdb.Get(t.Context(), key).Err())
 	rig.Equal(t, "at once", p.Home("bo"), want)
 	testenv.Eventually(t, "Redis is trusted again", func() bool { return p.Status().RedisUp })

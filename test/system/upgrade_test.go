@@ -39,6 +39,23 @@ func answers(p *rig.Process) string {
 	return all.String()
 }
 
+var cursors = regexp.MustCompile(`(_cursor|marker)":"[^"]+"`)
+
+// opaque hides what cursors hold, which may change. Unread counts show where the markers are.
+func opaque(answers string) string { return cursors.ReplaceAllString(answers, `$1":"..."`) }
+
+func TestMarkersAndSyncCursorsOfTheFirstReleaseKeepTheirPlace(t *testing.T) {
+	t.Parallel()
+	dump, err := os.ReadFile("testdata/schema-4.sql")
+	rig.Must(t, err)
+	p := rig.New(t, func(c *config.Config) { rig.Administer(t, c.PostgresURL, string(dump)) }).Start(rig.API)
+	const home, held = "/v1/users/bo/home", "Av_PoILHi6aQM4DQoILHi6aQMwCY0dHa5PCJsFo" // the marker, as that release gave it out
+	fromMarker := p.Page(home + "/updates?since=" + p.Page(home+"/marker").Sync)
+	rig.Equal(t, "updates from the marker", fromMarker.Bodies(), rig.List("owed", "", "reply", "pulled", "edited", "zoë <b>"))
+	rig.Equal(t, "unread", p.Do("GET", home+"/unread?since="+held, ""), p.Do("GET", home+"/unread", ""))
+	rig.Equal(t, "updates from a client's own cursor reset it", p.Page(home+"/updates?since="+held).Reset, true)
+}
+
 func TestEveryReleasedDatabaseOpensWhole(t *testing.T) {
 	if *record != "" {
 		recordSample(t, filepath.Join("testdata", *record))
@@ -58,7 +75,7 @@ func TestEveryReleasedDatabaseOpensWhole(t *testing.T) {
 			})
 			p := r.Start(rig.API | rig.Worker)
 			p.Drain() // the dump owes a delivery
-			if diff := cmp.Diff(string(want), answers(p)); diff != "" {
+			if diff := cmp.Diff(opaque(string(want)), opaque(answers(p))); diff != "" {
 				t.Errorf("(-then +now)\n%s", diff)
 			}
 			p.Manual().Warm("bo")

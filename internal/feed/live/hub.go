@@ -21,11 +21,10 @@ const (
 	authorsPerLock = 500
 )
 
-// hub hands each post that the cache sees to the streams that follow its author.
+// hub wakes, at each post that the cache sees, the streams that follow its author.
 type hub struct {
-	maxInbox int
-	first    wake.Signal // signalled when the first subscription opens
-	edges    *share.Pool // those past freeEdges
+	first wake.Signal // signalled when the first subscription opens
+	edges *share.Pool // those past freeEdges
 
 	mu            sync.Mutex
 	subscriptions map[readerVersion]*subscription
@@ -33,19 +32,19 @@ type hub struct {
 }
 
 // readerVersion is one state of a reader's edges. After a restore a version may be issued again,
-// but in another history.
+// but in another epoch.
 type readerVersion struct {
 	name    string
 	feed    ids.Feed
 	version int64
-	history cache.History
+	epoch   cache.Epoch
 }
 
 // subscription is one version of a reader's edges, shared by all their streams. However many they
 // open, the edges are loaded, kept and indexed once.
 type subscription struct {
-	key     readerVersion
-	inboxes []*inbox // guarded by the hub
+	key       readerVersion
+	listeners []*listener // guarded by the hub
 
 	loading chan struct{} // held by the stream that is loading or checking the rest
 	loaded  bool
@@ -53,20 +52,29 @@ type subscription struct {
 	budget  share.Hold
 }
 
-// inbox is a stream's new posts, ascending. The hub guards posts and lost.
-type inbox struct {
+// listener is one stream's place in the hub.
+type listener struct {
 	subscription *subscription
 	reader       graph.Reader
+	ready        wake.Signal
 
-	posts []ids.Post
-	lost  bool
-	ready wake.Signal
+	// The sources' posts that the stream has yet to look at arrived in (after, through], which may be
+	// empty. The hub guards both.
+	after, through ids.Arrival
+}
+
+// notice wakes the listener for posts that arrived in (after, through].
+func (l *listener) notice(after, through ids.Arrival) {
+	if l.after >= l.through || after < l.after {
+		l.after = after
+	}
+	l.through = through
+	l.ready.Send()
 }
 
 func newHub(opts Options) *hub {
 	return &hub{
-		maxInbox: opts.StreamInbox,
-		first:    wake.New(),
+		first: wake.New(),
 		edges: share.NewPool(share.Limit{}, share.Limit{
 			Most:    int64(max(500*opts.MaxStreams, 8*opts.MaxFollowing)),
 			Refusal: "this process has too many streams of users who follow thousands; try again shortly",
@@ -76,19 +84,19 @@ func newHub(opts Options) *hub {
 	}
 }
 
-// open returns an inbox that gets every later post by the reader's sources. It calls load only if
-// no other stream has this version of their edges. The caller must close the inbox.
-func (h *hub) open(ctx context.Context, name string, snapshot cache.Snapshot, load func() (graph.View, error)) (*inbox, error) {
+// open returns a listener that hears of every later post by the reader's sources. It calls load only if
+// no other stream has this version of their edges. The caller must close the listener.
+func (h *hub) open(ctx context.Context, name string, snapshot cache.Snapshot, load func() (graph.View, error)) (*listener, error) {
 	reader := snapshot.Reader
-	in := h.join(readerVersion{name, reader.Feed, reader.Version, snapshot.Position.History()}, reader)
-	if err := h.index(ctx, in.subscription, load); err != nil {
-		h.close(in)
+	l := h.join(readerVersion{name, reader.Feed, reader.Version, snapshot.Position.Epoch()}, reader)
+	if err := h.index(ctx, l.subscription, load); err != nil {
+		h.close(l)
 		return nil, err
 	}
-	return in, nil
+	return l, nil
 }
 
-func (h *hub) join(key readerVersion, reader graph.Reader) *inbox {
+func (h *hub) join(key readerVersion, reader graph.Reader) *listener {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if len(h.subscriptions) == 0 {
@@ -99,9 +107,9 @@ func (h *hub) join(key readerVersion, reader graph.Reader) *inbox {
 		sub = &subscription{key: key, loading: make(chan struct{}, 1)}
 		h.subscriptions[key] = sub
 	}
-	in := &inbox{subscription: sub, reader: reader, ready: wake.New()}
-	sub.inboxes = append(sub.inboxes, in)
-	return in
+	l := &listener{subscription: sub, reader: reader, ready: wake.New()}
+	sub.listeners = append(sub.listeners, l)
+	return l
 }
 
 // index loads sub's edges and lists it under each source, unless another stream has done so.
@@ -129,11 +137,11 @@ func (h *hub) index(ctx context.Context, sub *subscription, load func() (graph.V
 	return nil
 }
 
-func (h *hub) close(in *inbox) {
-	sub := in.subscription
+func (h *hub) close(l *listener) {
+	sub := l.subscription
 	h.mu.Lock()
-	sub.inboxes = slices.DeleteFunc(sub.inboxes, func(other *inbox) bool { return other == in })
-	last := len(sub.inboxes) == 0
+	sub.listeners = slices.DeleteFunc(sub.listeners, func(other *listener) bool { return other == l })
+	last := len(sub.listeners) == 0
 	if last {
 		delete(h.subscriptions, sub.key)
 	}
@@ -165,38 +173,37 @@ func (h *hub) forSources(sub *subscription, change func(author ids.User)) {
 }
 
 // publish is the cache's OnPosts.
-func (h *hub) publish(posts []store.Entry, missed bool) {
+func (h *hub) publish(posts []store.NewPost, through ids.Arrival, missed bool) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if missed {
 		for _, sub := range h.subscriptions {
-			for _, in := range sub.inboxes {
-				in.lost = true
-				in.ready.Send()
+			for _, l := range sub.listeners {
+				l.notice(0, through)
 			}
 		}
+		return
 	}
 	for _, post := range posts {
 		for _, sub := range h.byAuthor[post.Author] {
-			for _, in := range sub.inboxes {
-				in.lost = in.lost || len(in.posts) == h.maxInbox
-				if !in.lost {
-					in.posts = append(in.posts, post.ID)
-				}
-				in.ready.Send()
+			for _, l := range sub.listeners {
+				l.notice(post.Arrival-1, post.Arrival)
 			}
 		}
 	}
 }
 
-// take removes the posts up to through. It reports false if the inbox has missed any.
-func (h *hub) take(in *inbox, through ids.Post) (posts []ids.Post, whole bool) {
+// quietUntil returns the arrival up to which the sources have posted nothing since the last call. That
+// spares a stream a look through everyone else's posts. The caller must look at the rest, up to now.
+func (h *hub) quietUntil(l *listener, now ids.Arrival) ids.Arrival {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	for len(in.posts) > 0 && in.posts[0] <= through {
-		posts, in.posts = append(posts, in.posts[0]), in.posts[1:]
+	if l.after >= l.through {
+		return now
 	}
-	return posts, !in.lost
+	quiet := min(l.after, now)
+	l.after = max(l.after, now)
+	return quiet
 }
 
 func (h *hub) listening() bool {
@@ -205,11 +212,11 @@ func (h *hub) listening() bool {
 	return len(h.subscriptions) > 0
 }
 
-func (h *hub) inboxes() (all []*inbox) {
+func (h *hub) listeners() (all []*listener) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	for _, sub := range h.subscriptions {
-		all = append(all, sub.inboxes...)
+		all = append(all, sub.listeners...)
 	}
 	return all
 }

@@ -5,28 +5,26 @@ import (
 	"slices"
 	"testing"
 
+	"golang.org/x/sync/errgroup"
+
+	"github.com/fanline/fanline/internal/feed"
 	"github.com/fanline/fanline/internal/platform/config"
+	"github.com/fanline/fanline/internal/platform/fault"
+	"github.com/fanline/fanline/internal/store"
 	"github.com/fanline/fanline/internal/testkit/rig"
+	"github.com/fanline/fanline/internal/testkit/testenv"
 )
 
-func TestAStreamMissesNothingPastTheLimitOfItsInboxOrOfTheCache(t *testing.T) {
+func TestAStreamMissesNothingPastTheLimitOfTheCache(t *testing.T) {
 	t.Parallel()
-	for name, tune := range map[string]func(*config.Config){
-		"inbox": func(c *config.Config) { c.Limits.StreamInbox = 3 },
-		"cache": func(c *config.Config) { c.Limits.CatchUp = 3 },
-	} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			m := rig.New(t, tune).Manual()
-			m.Follow("bo", "ana")
-			next := stream(m, "bo")
-			for _, n := range []int{2, 3, 4, 20, 1} {
-				want := m.PostBatch("ana", n)
-				slices.Reverse(want)
-				m.FirstPage("bo") // the cache hears of them, and wakes the stream
-				rig.Equal(t, fmt.Sprint(n, " posts at once"), next(), want)
-			}
-		})
+	m := rig.New(t, func(c *config.Config) { c.Limits.CatchUp = 3 }).Manual()
+	m.Follow("bo", "ana")
+	next := stream(m, "bo")
+	for _, n := range []int{2, 3, 4, 20, 1} {
+		want := m.PostBatch("ana", n)
+		slices.Reverse(want)
+		m.FirstPage("bo") // the cache hears of them, and wakes the stream
+		rig.Equal(t, fmt.Sprint(n, " posts at once"), next(), want)
 	}
 }
 
@@ -44,21 +42,56 @@ func TestUpdatesCarryMoreUndeliveredPostsThanTheCacheKeeps(t *testing.T) {
 	}
 }
 
-// A sync cursor's checksum covers up to 10,000 posts that may not have been delivered.
-func TestAClientResetsRatherThanMissPostsPastItsCursorsWindow(t *testing.T) {
+// Nothing is delivered, so the reload has only the merge to go by.
+func TestAStreamResetByABurstGoesOnFromWhereTheReloadEnds(t *testing.T) {
 	t.Parallel()
 	m := rig.New(t).Manual()
 	m.Join("ana", "bo")
-	m.PostBatch("ana", 300)
-	reset := func() bool {
-		u, err := m.Live.Updates(t.Context(), rig.As("bo"), m.FirstPage("bo").Sync, 200)
-		rig.Must(t, err)
-		rig.Equal(t, "it is sent posts unless it is reset", len(u.Items) > 0, !u.Reset)
-		return u.Reset
+	since := m.FirstPage("bo").Sync
+	want := slices.Concat(m.PostBatch("ana", 1000), m.PostBatch("ana", 1000))
+	stream, err := m.Live.Stream(t.Context(), rig.As("bo"), "since", since)
+	rig.Must(t, err)
+	defer stream.Close()
+	events, err := stream.Next(t.Context(), 0)
+	rig.Must(t, err)
+	rig.Equal(t, "a lone reset", len(events) == 1 && events[0].Reset, true)
+	rig.Equal(t, "the reload", m.Bodies(m.Page("bo", feed.Query{Limit: 3000}).Items), want)
+
+	m.Post("ana", "next")
+	events, err = stream.Next(t.Context(), 0)
+	rig.Must(t, err)
+	rig.Equal(t, "events afterwards", len(events), 1)
+	rig.Equal(t, "the event", m.Bodies([]store.Item{events[0].Item}), rig.List("next"))
+}
+
+func TestAStreamOutlastsAFullGate(t *testing.T) {
+	testenv.Slow(t)
+	t.Parallel()
+	m := rig.New(t, func(c *config.Config) { c.PostgresReads = 1 }).Manual()
+	m.Follow("bo", "ana")
+	next := stream(m, "bo")
+	rig.Must(t, m.DB.ForgetHistory(t.Context()))
+	m.Post("ana", "afterwards")
+
+	// A read that is stuck in Postgres holds the whole gate, until another has been turned away.
+	stall, err := m.DB.Begin(t.Context())
+	rig.Must(t, err)
+	_, err = stall.Exec(t.Context(), "LOCK mutes")
+	rig.Must(t, err)
+	var readers errgroup.Group
+	for range 2 {
+		readers.Go(func() error {
+			if _, err := m.Feed.Home(t.Context(), rig.As("bo"), feed.Query{Limit: 1}); !fault.Is(err, fault.Busy) {
+				return err
+			}
+			_, _ = m.Feed.Home(t.Context(), rig.As("bo"), feed.Query{Limit: 1}) // by now the stream has been turned away too
+			return stall.Rollback(t.Context())
+		})
 	}
-	rig.Equal(t, "reset with 300 undelivered", reset(), false)
-	for range 10 {
-		m.PostBatch("ana", 1000)
-	}
-	rig.Equal(t, "reset with 10,300 undelivered", reset(), true)
+	testenv.Eventually(t, "the gate is held", func() (held bool) {
+		rig.Must(t, m.DB.QueryRow(t.Context(), "SELECT EXISTS (SELECT FROM pg_locks WHERE relation = 'mutes'::regclass AND NOT granted)").Scan(&held))
+		return held
+	})
+	rig.Equal(t, "events", next(), rig.List("afterwards"))
+	rig.Must(t, readers.Wait())
 }

@@ -1,5 +1,5 @@
 // Package live follows a feed as it grows: updates, unread counts, markers and streams.
-// None of them waits for delivery.
+// Each asks a feed.Reading what has arrived since a sync point.
 package live
 
 import (
@@ -16,7 +16,6 @@ import (
 type Options struct {
 	MaxStreams   int
 	MaxFollowing int
-	StreamInbox  int           // posts held for a slow stream, which then catches up from Postgres
 	CheckEvery   time.Duration // between looks at whether the streams' readers have changed
 }
 

@@ -13,24 +13,27 @@ import (
 
 // Marker returns the sync cursor that the viewer has read up to, or "" if they have none.
 func (s *Service) Marker(ctx context.Context, access feed.Access) (string, error) {
-	marker, err := s.storedMarker(ctx, access.Viewer())
+	marker, found, err := s.storedMarker(ctx, access.Viewer())
 	// Checked second, so that a marker read after an erasure is never shown to a token from before it.
 	if err == nil && !access.Principal().IsBackend() {
 		_, err = s.deps.Feed.Snapshot(ctx, access)
 	}
-	if err != nil {
+	if err != nil || !found {
 		return "", err
 	}
-	return marker, nil
+	return marker.String(), nil
 }
 
-func (s *Service) storedMarker(ctx context.Context, name string) (marker string, err error) {
-	err = s.deps.DB.QueryRow(ctx, `
-		SELECT coalesce((SELECT cursor FROM markers WHERE reader = (SELECT id FROM users WHERE name = $1)), '')`, name).Scan(&marker)
+func (s *Service) storedMarker(ctx context.Context, name string) (marker feed.SyncPoint, found bool, err error) {
+	markers, err := pg.Query[feed.SyncPoint](ctx, s.deps.DB,
+		"SELECT through, view_version FROM markers WHERE reader = (SELECT id FROM users WHERE name = $1)", name)
 	if err != nil {
-		return "", fmt.Errorf("read marker: %w", err)
+		return marker, false, fmt.Errorf("read marker: %w", err)
 	}
-	return marker, nil
+	if len(markers) == 0 {
+		return marker, false, nil
+	}
+	return markers[0], true, nil
 }
 
 // Mark moves the viewer's marker forward to a sync cursor, and returns where it then stands.
@@ -58,10 +61,10 @@ func (s *Service) Mark(ctx context.Context, access feed.Access, to string) (stri
 	}
 	// The lock on the owner holds off their erasure, and nothing is stored if it has begun.
 	err = pg.Write(ctx, s.deps.DB, `
-		INSERT INTO markers AS m (reader, through, settled, cursor)
-		SELECT $2, $3, $4, $5 FROM users WHERE id = $1 AND name IS NOT NULL FOR KEY SHARE
-		ON CONFLICT (reader) DO UPDATE SET through = $3, settled = $4, cursor = $5 WHERE (m.through, m.settled) <= ($3, $4)`,
-		owner, graph.HomeOf(owner), int64(point.Through), int64(point.Settled), point.String())
+		INSERT INTO markers AS m (reader, through, view_version)
+		SELECT $2, $3, $4 FROM users WHERE id = $1 AND name IS NOT NULL FOR KEY SHARE
+		ON CONFLICT (reader) DO UPDATE SET through = $3, view_version = $4 WHERE m.through <= $3`,
+		owner, graph.HomeOf(owner), int64(point.Through), point.ViewVersion)
 	if err != nil {
 		return "", fmt.Errorf("store marker: %w", err)
 	}

@@ -32,20 +32,20 @@ func (s *Service) Run(ctx context.Context) {
 
 // wakeStale wakes the streams whose reader has changed, or is due to be marked active again.
 func (s *Service) wakeStale(ctx context.Context) {
-	inboxes := s.hub.inboxes()
-	if len(inboxes) == 0 {
+	listeners := s.hub.listeners()
+	if len(listeners) == 0 {
 		return
 	}
-	names := make([]string, len(inboxes))
-	for i, in := range inboxes {
-		names[i] = in.subscription.key.name
+	names := make([]string, len(listeners))
+	for i, l := range listeners {
+		names[i] = l.subscription.key.name
 	}
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
 	defer cancel()
 	readers, _ := s.deps.Graph.Readers(ctx, names) // on a failure, the next round will do
 	for i, now := range readers {
-		if !now.Same(inboxes[i].reader) || now.Idle >= s.deps.Graph.TouchEvery() {
-			inboxes[i].ready.Send()
+		if !now.Same(listeners[i].reader) || now.Idle >= s.deps.Graph.TouchEvery() {
+			listeners[i].ready.Send()
 		}
 	}
 }

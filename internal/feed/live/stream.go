@@ -3,13 +3,13 @@ package live
 import (
 	"context"
 	"errors"
-	"slices"
+	"math/rand/v2"
 	"time"
 
 	"github.com/fanline/fanline/internal/feed"
 	"github.com/fanline/fanline/internal/graph"
 	"github.com/fanline/fanline/internal/platform/fault"
-	"github.com/fanline/fanline/internal/platform/ids"
+	"github.com/fanline/fanline/internal/platform/share"
 	"github.com/fanline/fanline/internal/platform/wake"
 	"github.com/fanline/fanline/internal/store"
 	"github.com/fanline/fanline/internal/store/cache"
@@ -32,19 +32,17 @@ type Event struct {
 	Reset bool // the feed has changed in other ways: reload it
 }
 
-// Stream follows one viewer's feed. It learns of posts from Postgres, through the cache, so it
-// needs neither Redis nor workers.
+// Stream follows one viewer's feed: it is Updates, asked again whenever the hub says that there may be
+// some. It keeps the viewer's edges meanwhile, and needs neither Redis nor workers.
 type Stream struct {
-	service *Service
-	access  feed.Access
-	reading *feed.Reading
-	inbox   *inbox
-	at      feed.SyncPoint
+	service  *Service
+	access   feed.Access
+	reading  *feed.Reading
+	listener *listener
+	at       feed.SyncPoint
 
-	// What is still to be sent of the feed up to the reading's snapshot: a reset, and then these candidates.
-	reset   bool
-	backlog []ids.Post
-	started bool // Next has been called
+	// behind says that the client may lack posts that the listener knows nothing of.
+	behind bool
 }
 
 // Stream opens a stream at the sync cursor given in field, or at the present if that is "".
@@ -57,15 +55,12 @@ func (s *Service) Stream(ctx context.Context, access feed.Access, field, since s
 		}
 	}
 	s.deps.Metrics.Streams.Inc()
-	err = st.subscribe(ctx)
-	if err == nil && since == "" {
-		st.at = st.reading.Present()
-	} else if err == nil {
-		err = st.findBacklog(ctx)
-	}
-	if err != nil {
+	if err = st.subscribe(ctx); err != nil {
 		st.Close()
 		return nil, err
+	}
+	if since == "" {
+		st.at = st.reading.Present()
 	}
 	return st, nil
 }
@@ -76,35 +71,65 @@ func (st *Stream) Close() {
 	st.listenTo(nil)
 }
 
-func (st *Stream) listenTo(in *inbox) {
-	if st.inbox != nil {
-		st.service.hub.close(st.inbox)
+func (st *Stream) listenTo(l *listener) {
+	if st.listener != nil {
+		st.service.hub.close(st.listener)
 	}
-	st.inbox = in
+	st.listener = l
 }
 
-// Sync is the cursor that covers every event returned so far, once Next has been called.
+// Sync is the cursor that covers every event returned so far.
 func (st *Stream) Sync() string { return st.at.String() }
 
-// Next returns the next events, oldest first. The first call returns at once, and later ones
+// One event can send every stream of a process to Postgres at once. They take their turns as one
+// holder, which leaves the rest of the gate to requests.
+var allStreams = share.Holder{Kind: share.Upkeep}
+
+// Next returns the next events, in order of arrival. The first call returns at once, and later ones
 // when there may be some or patience runs out.
 func (st *Stream) Next(ctx context.Context, patience time.Duration) ([]Event, error) {
-	if !st.started {
-		st.started = true
-		return st.emit(ctx)
-	}
-	if len(st.backlog) == 0 && !wake.Sleep(ctx, patience, st.inbox.ready) {
+	if !st.behind && !wake.Sleep(ctx, patience, st.listener.ready) {
 		return nil, ctx.Err()
 	}
-	err := st.refresh(ctx)
-	// A mute sends all of a reader's streams to Postgres at once. They wait for each other.
-	for fault.Is(err, fault.TooMany) && ctx.Err() == nil {
-		err = st.catchUp(ctx)
+	ctx = share.WithHolder(ctx, allStreams)
+	for {
+		events, err := st.next(ctx)
+		if !fault.Is(err, fault.TooMany) && !fault.Is(err, fault.Busy) || !wake.Sleep(ctx, rand.N(time.Second), nil) {
+			return events, err
+		}
 	}
+}
+
+func (st *Stream) next(ctx context.Context) (events []Event, err error) {
+	if err := st.refresh(ctx); err != nil {
+		return nil, err
+	}
+	present := st.reading.Present()
+	if quiet := st.service.hub.quietUntil(st.listener, present.Through); !st.behind {
+		st.at.Through = max(st.at.Through, quiet)
+	}
+	st.behind = true // if what follows fails
+	size, sized := 0, 0
+	next, err := advance(ctx, st.reading, st.at, eventsAtOnce, func(taken []store.Item) bool {
+		for ; sized < len(taken); sized++ {
+			size += taken[sized].Size()
+		}
+		return size >= eventBytes
+	})
 	if err != nil {
 		return nil, err
 	}
-	return st.emit(ctx)
+	switch {
+	case next.tooFarBehind:
+		events = append(events, Event{Reset: true, Sync: present.String()})
+	case st.at.ViewVersion != present.ViewVersion:
+		events = append(events, Event{Reset: true, Sync: feed.SyncPoint{Through: st.at.Through, ViewVersion: present.ViewVersion}.String()})
+	}
+	for _, item := range next.items {
+		events = append(events, Event{Item: item, Sync: feed.SyncPoint{Through: item.Arrival, ViewVersion: present.ViewVersion}.String()})
+	}
+	st.at, st.behind = next.to, next.more
+	return events, nil
 }
 
 // snapshot takes one, for as long as the stream's viewer has not been erased.
@@ -120,49 +145,27 @@ func (st *Stream) snapshot(ctx context.Context) (cache.Snapshot, error) {
 	return snapshot, nil
 }
 
-// refresh brings the reading to the present, and adds the posts made meanwhile to the backlog.
+// refresh brings the reading to the present.
 func (st *Stream) refresh(ctx context.Context) error {
 	snapshot, err := st.snapshot(ctx)
 	if err != nil {
 		return err
 	}
-	last := &st.reading.Snapshot
-	arrived, whole := st.service.hub.take(st.inbox, snapshot.Position.Newest())
-	if !whole || !snapshot.Reader.Same(last.Reader) || len(st.backlog) > feed.MaxUnseen {
-		return st.catchUp(ctx)
+	if !sameEdges(snapshot, st.reading.Snapshot) {
+		return st.subscribe(ctx)
 	}
-	snapshot.Reader = st.service.deps.Feed.Touch(ctx, snapshot.Reader)
-	covered := last.Position.Newest()
-	st.backlog = append(st.backlog, slices.DeleteFunc(arrived, func(id ids.Post) bool { return id <= covered })...)
+	st.service.deps.Feed.Touch(ctx, snapshot.Reader)
 	st.reading.Snapshot = snapshot
 	return nil
 }
 
-// catchUp subscribes afresh and then reads from Postgres what came before the subscription.
-func (st *Stream) catchUp(ctx context.Context) error {
-	if err := st.subscribe(ctx); err != nil {
-		return err
-	}
-	return st.findBacklog(ctx)
+func sameEdges(a, b cache.Snapshot) bool {
+	return a.Reader.Same(b.Reader) && a.Position.Epoch() == b.Position.Epoch()
 }
 
-// findBacklog works out what the client lacks of the reading, or that it must reload.
-func (st *Stream) findBacklog(ctx context.Context) error {
-	unseen, tooMany, err := st.reading.Unseen(ctx, st.at)
-	if err != nil {
-		return err
-	}
-	present := st.reading.Present()
-	st.reset = tooMany || st.at.Edges != present.Edges
-	st.backlog, st.at.Edges = unseen, present.Edges
-	if tooMany {
-		st.backlog, st.at = nil, present
-	}
-	return nil
-}
-
-// subscribe leaves the stream with a reading, and an inbox that gets every post after it.
+// subscribe leaves the stream with a reading, and a listener that hears of every post after it.
 func (st *Stream) subscribe(ctx context.Context) error {
+	st.behind = true
 	feeds := st.service.deps.Feed
 	before, err := st.snapshot(ctx)
 	if err != nil {
@@ -170,46 +173,21 @@ func (st *Stream) subscribe(ctx context.Context) error {
 	}
 	for {
 		before.Reader = feeds.Touch(ctx, before.Reader)
-		in, err := st.service.hub.open(ctx, st.access.Viewer(), before, func() (graph.View, error) { return feeds.LoadView(ctx, before.Reader) })
+		l, err := st.service.hub.open(ctx, st.access.Viewer(), before, func() (graph.View, error) { return feeds.LoadView(ctx, before) })
 		if err != nil {
 			return err
 		}
-		st.listenTo(in)
-		st.reading = feeds.ReadingOf(before, in.subscription.view)
+		st.listenTo(l)
+		st.reading = feeds.ReadingOf(before, l.subscription.view)
 		after, err := st.snapshot(ctx)
 		if err != nil {
 			return err
 		}
 		// The edges that were loaded are those of the first version only if it still stands.
-		if after.Reader.Same(before.Reader) && after.Position.History() == before.Position.History() {
+		if sameEdges(after, before) {
 			st.reading.Snapshot = after
 			return nil
 		}
 		before = after
 	}
-}
-
-// emit takes events from the front of the backlog.
-func (st *Stream) emit(ctx context.Context) (events []Event, err error) {
-	if st.reset {
-		st.reset = false
-		events = append(events, Event{Reset: true, Sync: st.Sync()})
-	}
-	for size := 0; len(st.backlog) > 0; {
-		if size >= eventBytes {
-			return events, nil
-		}
-		n := min(len(st.backlog), eventsAtOnce)
-		items, err := st.reading.InFeed(ctx, st.backlog[:n])
-		if err != nil {
-			return nil, err
-		}
-		for _, item := range items {
-			events = append(events, Event{Item: item, Sync: st.at.Past(item.ID).String()})
-			size += item.Size()
-		}
-		st.at, st.backlog = st.at.Past(st.backlog[n-1]), st.backlog[n:]
-	}
-	st.at, st.backlog = st.at.Past(st.reading.Snapshot.Position.Newest()), nil
-	return events, nil
 }

@@ -120,7 +120,7 @@ func TestAStreamOutlivesARedisRestart(t *testing.T) {
 	p.Post("ana", "while it is down")
 	rig.Equal(t, "without Redis", l.next(1), rig.List("while it is down"))
 	rig.Must(t, r.Redis.Restart(t.Context()))
-	rig.Must(t, p.Timelines.Claim(t.Context())) // starts the new epoch now
+	rig.Must(t, p.Fanout.ClaimRedis(t.Context())) // spares the wait for the process to notice
 	p.Post("ana", "after")
 	rig.Equal(t, "with a new Redis", l.next(1), rig.List("after"))
 }

@@ -1,6 +1,7 @@
 package live
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -19,7 +20,7 @@ type Updates struct {
 	Reset bool // the cursor is of no more use: reload the feed
 }
 
-// Updates returns the oldest limit of the posts that a sync cursor has not seen.
+// Updates returns the first limit of the posts that arrived after a sync cursor.
 func (s *Service) Updates(ctx context.Context, access feed.Access, since string, limit int) (Updates, error) {
 	from, err := feed.ParseSync("since", since)
 	if err != nil {
@@ -29,50 +30,62 @@ func (s *Service) Updates(ctx context.Context, access feed.Access, since string,
 	if err != nil {
 		return Updates{}, err
 	}
-	present := r.Present()
-	reset := Updates{Sync: present.String(), Reset: true}
-	if from.Edges != present.Edges {
-		return reset, nil
+	if present := r.Present(); from.ViewVersion != present.ViewVersion {
+		return Updates{Sync: present.String(), Reset: true}, nil
 	}
-	unseen, tooMany, err := r.Unseen(ctx, from)
-	if err != nil || tooMany {
-		return reset, err
+	next, err := advance(ctx, r, from, limit+1, func(taken []store.Item) bool { return len(taken) == limit })
+	slices.SortFunc(next.items, func(a, b store.Item) int { return cmp.Compare(b.ID, a.ID) })
+	return Updates{Items: next.items, Sync: next.to.String(), More: next.more, Reset: next.tooFarBehind}, err
+}
+
+// step is a feed's items from one sync point to the next, in order of arrival.
+type step struct {
+	items        []store.Item
+	to           feed.SyncPoint
+	more         bool // to is short of the present
+	tooFarBehind bool // to is the present, but the items are left out
+}
+
+// advance takes the items after from until they are enough. It loads atOnce posts at a time.
+func advance(ctx context.Context, r *feed.Reading, from feed.SyncPoint, atOnce int, enough func(taken []store.Item) bool) (step, error) {
+	next := step{to: r.Present()}
+	candidates, tooMany, err := r.ArrivedAfter(ctx, from.Through)
+	if next.tooFarBehind = tooMany; tooMany || err != nil {
+		return next, err
 	}
-	u := Updates{Sync: reset.Sync}
-	for candidates := range slices.Chunk(unseen, limit+1) {
-		shown, err := r.InFeed(ctx, candidates)
+	for some := range slices.Chunk(candidates, atOnce) {
+		items, err := r.InFeed(ctx, some)
 		if err != nil {
-			return Updates{}, err
+			return step{}, err
 		}
-		u.Items = append(u.Items, shown...)
-		if len(u.Items) > limit {
-			u = Updates{Items: u.Items[:limit], Sync: from.Past(u.Items[limit-1].ID).String(), More: true}
-			break
+		for _, item := range items {
+			if enough(next.items) {
+				next.to.Through, next.more = next.items[len(next.items)-1].Arrival, true
+				return next, nil
+			}
+			next.items = append(next.items, item)
 		}
 	}
-	slices.Reverse(u.Items)
-	return u, nil
+	return next, nil
 }
 
 // Unread counts other people's posts and actions since a sync cursor or, given "", the viewer's
 // marker. capped says that there may be more than were counted.
 func (s *Service) Unread(ctx context.Context, access feed.Access, since string) (count int, capped bool, err error) {
-	if since == "" {
-		if since, err = s.storedMarker(ctx, access.Viewer()); err != nil {
-			return 0, false, err
-		}
-	}
 	var from feed.SyncPoint
-	if since != "" {
-		if from, err = feed.ParseSync("since", since); err != nil {
-			return 0, false, err
-		}
+	if since == "" {
+		from, _, err = s.storedMarker(ctx, access.Viewer())
+	} else {
+		from, err = feed.ParseSync("since", since)
+	}
+	if err != nil {
+		return 0, false, err
 	}
 	r, err := s.deps.Feed.Begin(ctx, access, feed.Mode{})
 	if err != nil {
 		return 0, false, err
 	}
-	unseen, tooMany, err := r.Unseen(ctx, from)
+	unseen, tooMany, err := r.ArrivedAfter(ctx, from.Through)
 	if err != nil {
 		return 0, false, err
 	}

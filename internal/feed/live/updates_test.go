@@ -9,6 +9,7 @@ import (
 
 	"github.com/fanline/fanline/internal/fanout"
 	"github.com/fanline/fanline/internal/feed"
+	"github.com/fanline/fanline/internal/feed/live"
 	"github.com/fanline/fanline/internal/graph"
 	"github.com/fanline/fanline/internal/platform/config"
 	"github.com/fanline/fanline/internal/store"
@@ -38,29 +39,52 @@ func overtaken(t *testing.T) (rig.Manual, []*fanout.Job) {
 	return h, delayed
 }
 
-func TestUpdatesBringAPostThatArrivesLate(t *testing.T) {
+func TestAPostThatIsDeliveredLateIsOnThePageAndInNoUpdate(t *testing.T) {
 	t.Parallel()
 	h, delayed := overtaken(t)
 	page := h.FirstPage("bo")
-	rig.Equal(t, "feed", h.Bodies(page.Items), rig.List("B", "old"))
-	early, sync := updates(h, "bo", page.Sync)
+	rig.Equal(t, "feed", h.Bodies(page.Items), rig.List("B", "A", "old"))
+	early, _ := updates(h, "bo", page.Sync)
 	h.Deliver(delayed...)
-	late, sync := updates(h, "bo", sync)
-	rig.Equal(t, "one of two polls has A", slices.Contains(append(early, late...), "A"), true)
-	only, _ := updates(h, "bo", page.Sync)
-	rig.Equal(t, "a first poll after its arrival has A", slices.Contains(only, "A"), true)
-	again, _ := updates(h, "bo", sync)
-	rig.Equal(t, "a further poll", again, nil)
+	late, _ := updates(h, "bo", page.Sync)
+	rig.Equal(t, "polls before and after its delivery", append(early, late...), nil)
 }
 
 func TestAWalkThatChangesSourceLosesNoLatePost(t *testing.T) {
 	t.Parallel()
-	h, delayed := overtaken(t)
+	h, _ := overtaken(t)
 	first := h.Page("bo", feed.Query{Limit: 1, Strong: true})
-	rest := h.Page("bo", feed.Query{Limit: 50, Cursor: first.Next})
-	h.Deliver(delayed...)
-	polled, _ := updates(h, "bo", rest.Sync)
-	rig.Equal(t, "the pages or the poll have A", slices.Contains(append(h.Bodies(rest.Items), polled...), "A"), true)
+	rig.Equal(t, "the rest", h.Bodies(h.Page("bo", feed.Query{Limit: 50, Cursor: first.Next}).Items), rig.List("A", "old"))
+}
+
+func TestADeleteAmongReadPostsLeavesNoneUnread(t *testing.T) {
+	t.Parallel()
+	h := rig.New(t).Manual()
+	h.Join("star", "a stranger")
+	h.Join("ana", "bo")
+	h.Post("star", "never delivered")
+	h.Dispatch()
+	h.PostBatch("ana", 30)
+	h.Deliver(h.Dispatch()...)
+	page := h.FirstPage("bo")
+	_, err := h.Live.Mark(t.Context(), rig.As("bo"), page.Sync)
+	rig.Must(t, err)
+	rig.Must(t, h.Posts.Delete(t.Context(), page.Items[7].ID))
+	unread, _, err := h.Live.Unread(t.Context(), rig.As("bo"), "")
+	rig.Must(t, err)
+	rig.Equal(t, "unread", unread, 0)
+}
+
+func TestASecondRepostIsAnnouncedIfTheFirstIsDeletedBeforeItsDelivery(t *testing.T) {
+	t.Parallel()
+	p := rig.New(t).Start(rig.API)
+	p.Follow("bo", "ana", "cy")
+	original, since := p.Post("stranger", "original"), p.Page("/v1/users/bo/home").Sync
+	first := p.Post("ana", "first", "repost_of", original)
+	p.Post("cy", "second", "repost_of", original)
+	rig.Equal(t, "the page", p.Home("bo"), rig.List("first"))
+	p.Do(http.MethodDelete, "/v1/posts/"+first, "")
+	rig.Equal(t, "updates", p.Page("/v1/users/bo/home/updates?since="+since).Bodies(), rig.List("second"))
 }
 
 func TestAThrottledAuthorDoesNotPinOthersUpdates(t *testing.T) {
@@ -146,15 +170,47 @@ func TestUnreadCountsFromAMarkerThatOnlyMovesForward(t *testing.T) {
 	rig.Equal(t, "past it", unread("since="+early), count{100, true})
 }
 
-func TestUpdatesCarryAPostDatedNowBeforeItIsDelivered(t *testing.T) {
+func TestBackdatedPostsAreAnnouncedOnceInOrderOfAcceptance(t *testing.T) {
+	t.Parallel()
+	r := rig.New(t)
+	h := r.Manual()
+	h.Join("ana", "bo")
+	h.Post("ana", "seen")
+	start, next := h.FirstPage("bo").Sync, stream(h, "bo")
+	var want []string
+	for _, age := range []time.Duration{0, time.Second, 0, 24 * time.Hour, time.Millisecond, time.Minute} {
+		want = append(want, fmt.Sprint(len(want), ": ", age))
+		_, err := h.Publish.Create(h.Ctx, store.Draft{Author: "ana", Body: want[len(want)-1], CreatedAt: time.Now().Add(-age)})
+		rig.Must(t, err)
+	}
+	rig.Equal(t, "events", next(), want)
+	for name, pod := range map[string]rig.Manual{"a process that saw them": h, "a new process": r.Manual()} {
+		var got []string
+		for u := (live.Updates{Sync: start, More: true}); u.More && len(got) <= len(want); got = append(got, h.Bodies(u.Items)...) {
+			var err error
+			u, err = pod.Live.Updates(h.Ctx, rig.As("bo"), u.Sync, 1)
+			rig.Must(t, err)
+		}
+		rig.Equal(t, "updates from "+name, got, want)
+		unread, _, err := pod.Live.Unread(h.Ctx, rig.As("bo"), start)
+		rig.Must(t, err)
+		rig.Equal(t, "unread from "+name, unread, len(want))
+	}
+}
+
+func TestOnlyAChangeToWhatTheReaderSeesResetsThem(t *testing.T) {
 	t.Parallel()
 	h := rig.New(t).Manual()
-	h.Follow("bo", "ana")
-	sync := h.FirstPage("bo").Sync
-	_, err := h.Publish.Create(h.Ctx, store.Draft{Author: "ana", Body: "dated", CreatedAt: time.Now()})
-	rig.Must(t, err)
-	got, _ := updates(h, "bo", sync)
-	rig.Equal(t, "updates", got, rig.List("dated"))
+	h.Join("ana", "bo")
+	h.Post("ana", "seen")
+	since, next := h.FirstPage("bo").Sync, stream(h, "bo")
+	h.Flip("bo", "ana", false)
+	h.Lapse("bo")
+	h.Import("ana", "history", time.Now().Add(-time.Hour))
+	h.Post("ana", "new")
+	got, _ := updates(h, "bo", since)
+	rig.Equal(t, "updates", got, rig.List("new"))
+	rig.Equal(t, "events", next(), rig.List("new"))
 }
 
 func TestMutedPostsDoNotCountAsBeingBehind(t *testing.T) {

@@ -55,10 +55,12 @@ type Config struct {
 // code, so tests lower them.
 type Limits struct {
 	AuthorsPerPass int // waiting authors that one pass of a dispatcher takes
-	StreamInbox    int // posts held for a slow stream, which then catches up from Postgres
 	QuickReturn    int // follows up to which an inactive reader's first read waits for pushes to resume
 	HiddenPerPage  int // hidden posts that a page passes over before it is cut short
 	CatchUp        int // posts or changes that a cache replays; further behind, it starts afresh
+	InFlight       int // undelivered posts that a read looks through one by one
+	Backfills      int // imported authors that a cache remembers
+	Redeliveries   int // posts that are delivered again when Redis has lost them
 }
 
 // Default returns the settings that apply when none is given.
@@ -72,7 +74,9 @@ func Default() Config {
 func (c *Config) Flags() *pflag.FlagSet {
 	f := pflag.NewFlagSet("settings", pflag.ContinueOnError)
 	f.SortFlags = false
-	c.Limits = Limits{AuthorsPerPass: 256, StreamInbox: 256, QuickReturn: 2000, HiddenPerPage: 10_000, CatchUp: 20_000}
+	c.Limits = Limits{
+		AuthorsPerPass: 256, QuickReturn: 2000, HiddenPerPage: 10_000, CatchUp: 20_000, InFlight: 512, Backfills: 100_000, Redeliveries: 100_000,
+	}
 	f.StringVar(&c.PostgresURL, "postgres-url", "", "Postgres, directly or through a transaction pooler (required)")
 	f.StringVar(&c.PostgresSchema, "postgres-schema", "", "Postgres schema of the tables; empty means where they are, or fanline for a new installation")
 	f.StringVar(&c.RedisURL, "redis-url", "", "Redis for timelines: standalone, Sentinel or Cluster (required)")

@@ -13,10 +13,12 @@ type Kind byte
 
 // The kinds of cursor.
 const (
-	Page Kind = iota + 1
-	Sync
-	Top
-	List
+	Page      Kind = 1
+	FirstSync Kind = 2 // as release 0.1 wrote it; apps may have stored some
+	List      Kind = 4
+	Sync      Kind = 5
+	Home      Kind = 6
+	Top       Kind = 7
 )
 
 // Encode writes values as varints.

@@ -23,6 +23,10 @@ type Feed int64
 // Post identifies a post. Ids order by creation time. Zero is no post.
 type Post int64
 
+// Arrival orders posts by when they were accepted. It is on the scale of ids, and equals a post's
+// own unless the post was backdated, when it is higher.
+type Arrival int64
+
 const (
 	// MaxFeed is above every feed.
 	MaxFeed Feed = math.MaxInt64

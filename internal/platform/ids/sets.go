@@ -27,10 +27,35 @@ func Without(set, others []User) []User {
 
 // Union returns the users of either set.
 func Union(a, b []User) []User {
-	if len(b) == 0 || slices.Equal(a, b) {
+	if len(a) < len(b) {
+		a, b = b, a
+	}
+	if b = Without(b, a); len(b) == 0 {
 		return a
 	}
-	all := slices.Concat(a, b)
-	slices.Sort(all)
-	return slices.Compact(all)
+	all := make([]User, 0, len(a)+len(b))
+	for _, user := range b {
+		at, _ := slices.BinarySearch(a, user)
+		all, a = append(append(all, a[:at]...), user), a[at:]
+	}
+	return append(all, a...)
+}
+
+// Intersect returns the users of both sets. It costs by the size of the smaller.
+func Intersect(a, b []User) (both []User) {
+	if len(a) > len(b) {
+		a, b = b, a
+	}
+	for _, user := range a {
+		if Has(b, user) {
+			both = append(both, user)
+		}
+	}
+	return both
+}
+
+// SetOf makes a set of the users, in their place.
+func SetOf(users []User) []User {
+	slices.Sort(users)
+	return slices.Compact(users)
 }

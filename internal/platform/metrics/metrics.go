@@ -11,12 +11,14 @@ import (
 type Set struct {
 	Registry *prometheus.Registry
 
-	Requests     *prometheus.CounterVec
-	Posts        prometheus.Counter
-	ReadSeconds  *prometheus.HistogramVec
-	CacheLookups *prometheus.CounterVec
-	Rebuilds     prometheus.Counter
-	Streams      prometheus.Gauge
+	Requests       *prometheus.CounterVec
+	Posts          prometheus.Counter
+	ReadSeconds    *prometheus.HistogramVec
+	CacheLookups   *prometheus.CounterVec
+	Rebuilds       prometheus.Counter
+	Patches        prometheus.Counter
+	RefillsWaiting prometheus.Gauge
+	Streams        prometheus.Gauge
 
 	FanoutLag  *prometheus.HistogramVec
 	Deliveries *prometheus.CounterVec
@@ -39,6 +41,7 @@ type Set struct {
 	RedisFill      prometheus.Gauge
 	RefusedAppends prometheus.Counter
 	CacheResets    prometheus.Counter
+	Redelivered    prometheus.Counter
 }
 
 // New makes a Set on a registry of its own.
@@ -58,12 +61,14 @@ func New() *Set {
 	return &Set{
 		Registry: registry,
 
-		Requests:     counter("http_requests", "API requests answered.", "operation", "code"),
-		Posts:        counter("posts", "Posts accepted.").WithLabelValues(),
-		ReadSeconds:  seconds("home_read", "Time to read a page of a home feed, by how many authors the reader follows.", prometheus.ExponentialBuckets(0.00025, 2, 15), "following"),
-		CacheLookups: counter("cache_lookups", "Lookups of timelines, posts and recent sets.", "cache", "result"),
-		Rebuilds:     counter("timeline_rebuilds", "Timelines rebuilt from Postgres.").WithLabelValues(),
-		Streams:      gauge("streams", "Open live streams.").WithLabelValues(),
+		Requests:       counter("http_requests", "API requests answered.", "operation", "code"),
+		Posts:          counter("posts", "Posts accepted.").WithLabelValues(),
+		ReadSeconds:    seconds("home_read", "Time to read a page of a home feed, by how many authors the reader follows.", prometheus.ExponentialBuckets(0.00025, 2, 15), "following"),
+		CacheLookups:   counter("cache_lookups", "Lookups of timelines, posts and recent sets.", "cache", "result"),
+		Rebuilds:       counter("timeline_rebuilds", "Timelines built from nothing.").WithLabelValues(),
+		Patches:        counter("timeline_patches", "Timelines brought up to date with a follow, a mute or an import.").WithLabelValues(),
+		RefillsWaiting: gauge("timeline_refills_waiting", "Timelines waiting to be built or patched, or under way.").WithLabelValues(),
+		Streams:        gauge("streams", "Open live streams.").WithLabelValues(),
 
 		FanoutLag:  seconds("fanout_lag", "Time from accepting a post to delivering a chunk of it.", []float64{.005, .01, .025, .05, .1, .25, .5, 1, 2.5, 5, 10, 30, 60, 300}, "queue"),
 		Deliveries: counter("deliveries", "Posts pushed to followers.", "queue"),
@@ -85,7 +90,8 @@ func New() *Set {
 		RedisUsed:      gauge("redis_memory_bytes", "Memory used by the timelines' Redis, over all primaries.").WithLabelValues(),
 		RedisFill:      gauge("redis_memory_fill_ratio", "Share of maxmemory used on the fullest primary; 0 without a limit.").WithLabelValues(),
 		RefusedAppends: counter("refused_appends", "Timelines dropped because Redis refused an append, as when it is full.").WithLabelValues(),
-		CacheResets:    counter("cache_resets", "Times this process found new Redis primaries and made every timeline cold.").WithLabelValues(),
+		CacheResets:    counter("cache_resets", "Times this process found new Redis primaries.").WithLabelValues(),
+		Redelivered:    counter("redelivered_posts", "Posts owed again because new Redis primaries may have lost them.").WithLabelValues(),
 	}
 }
 

@@ -50,11 +50,12 @@ func TestARecentSetLoadedWhileAReadWaitsIsNotLoadedAgain(t *testing.T) {
 	runs, err := v.Contents.RecentSets(ctx, authors, func(_ context.Context, query func() error) error {
 		_, err := v.Contents.RecentSets(ctx, authors, func(_ context.Context, ahead func() error) error { return ahead() })
 		rig.Must(t, err)
+		sys.Cache.Close()
 		sys.DB.Close() // so that any further query fails
 		return query()
 	})
 	rig.Must(t, err)
-	if diff := cmp.Diff([]cache.Recent{{IDs: []ids.Post{receipts[0].Receipt.ID}}}, runs); diff != "" {
+	if diff := cmp.Diff([]cache.Recent{{Author: authors[0], IDs: []ids.Post{receipts[0].Receipt.ID}}}, runs); diff != "" {
 		t.Error(diff)
 	}
 }

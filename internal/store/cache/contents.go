@@ -22,10 +22,15 @@ type Contents struct {
 	reposts *otter.Cache[ids.Post, *repostSet]
 	recents *otter.Cache[ids.User, *recentSet]
 
-	mu           sync.RWMutex
-	newest       ids.Post           // no change to a later post has been applied
-	leftPullTier map[ids.User]int64 // the change at which each author left it, or stillInPullTier
-	erased       map[ids.User]bool  // since these contents were made; earlier erasures show in what is loaded
+	mu     sync.RWMutex
+	newest ids.Arrival       // no change to a later post has been applied
+	erased map[ids.User]bool // since these contents were made; earlier erasures show in what is loaded
+
+	// An author's gap is the last change before which they had posts that were pushed to nobody, or
+	// else stillInPullTier. Those up to gapsFloor may be missing.
+	gaps      map[ids.User]int64
+	gapsFloor int64
+	mostGaps  int
 
 	countPosts, countRecents func(hits, misses int)
 }
@@ -40,13 +45,13 @@ const (
 // The memory is divided in sixteenths: ten for posts, five for recent sets and one for repost sets.
 func (o Options) sixteenths(n int) int { return o.MB << 20 / 16 * n }
 
-// RecentSets is how many authors' recent sets a process keeps.
+// RecentSets is how many full recent sets a process keeps.
 func (o Options) RecentSets() int { return o.sixteenths(5)/(8*o.RecentCap+entryBytes) + 1 }
 
 // mostReposts is the size of the largest repost set that is kept: half of their memory.
 func (o Options) mostReposts() int { return o.sixteenths(1) / 2 / repostBytes }
 
-func (c *Cache) newContents(ctx context.Context, newest ids.Post) (*Contents, error) {
+func (c *Cache) newContents(ctx context.Context, newest ids.Arrival) (*Contents, error) {
 	contents := &Contents{
 		store: c.posts, loader: c.loader, opts: c.opts,
 		posts: otter.Must(&otter.Options[ids.Post, *store.Post]{
@@ -58,8 +63,11 @@ func (c *Cache) newContents(ctx context.Context, newest ids.Post) (*Contents, er
 			MaximumWeight: uint64(c.opts.sixteenths(1)),
 			Weigher:       func(_ ids.Post, s *repostSet) uint32 { return uint32(s.bytes()) },
 		}),
-		recents:      otter.Must(&otter.Options[ids.User, *recentSet]{MaximumSize: c.opts.RecentSets()}),
-		leftPullTier: map[ids.User]int64{},
+		recents: otter.Must(&otter.Options[ids.User, *recentSet]{
+			MaximumWeight: uint64(c.opts.sixteenths(5)),
+			Weigher:       func(_ ids.User, s *recentSet) uint32 { return uint32(s.bytes()) },
+		}),
+		gaps:         map[ids.User]int64{},
 		erased:       map[ids.User]bool{},
 		countPosts:   c.metrics.Lookups("post"),
 		countRecents: c.metrics.Lookups("recent"),
@@ -69,65 +77,84 @@ func (c *Cache) newContents(ctx context.Context, newest ids.Post) (*Contents, er
 	if err != nil {
 		return nil, fmt.Errorf("load tiers: %w", err)
 	}
-	contents.applyChanges(newest, moves)
+	backfills, err := c.posts.Backfills(ctx, 0, c.opts.Backfills+1)
+	if err != nil {
+		return nil, err
+	}
+	contents.applyChanges(newest, changes{log: moves, backfills: backfills})
+	contents.mostGaps = len(contents.gaps) + 2*c.opts.Backfills
 	return contents, nil
 }
 
-// apply takes in what happened up to the time when newest was the newest post, and returns the new posts' entries.
-func (c *Contents) apply(newest ids.Post, changes []store.Change, posts []newPost) (arrived []store.Entry) {
-	if len(changes)+len(posts) == 0 {
-		return nil
+// apply takes in what has happened since the last snapshot.
+func (c *Contents) apply(found news, since changes) {
+	if len(since.log)+len(found.posts) == 0 {
+		return
 	}
-	c.applyChanges(newest, changes)
-	for _, post := range posts {
-		if set, open := c.recents.GetEntryQuietly(post.entry.Author); open {
-			set.Value.add(post.entry.ID, c.opts.RecentCap)
+	c.applyChanges(found.position.newest, since)
+	for _, post := range found.posts {
+		c.addRecent(post.Author, post.ID)
+		if post.RepostOf != 0 {
+			c.addRepost(post.RepostOf, store.Entry{ID: post.ID, Author: post.Author})
 		}
-		if post.repostOf != 0 {
-			c.addRepost(post.repostOf, post.entry)
-		}
-		arrived = append(arrived, post.entry)
 	}
-	return arrived
 }
 
-func (c *Contents) applyChanges(newest ids.Post, changes []store.Change) {
+func (c *Contents) applyChanges(newest ids.Arrival, since changes) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.newest = newest
-	for _, change := range changes {
+	for _, change := range since.log {
 		post, user := ids.Post(change.Subject), ids.User(change.Subject)
 		switch change.Kind {
 		case store.PostChanged:
 			c.posts.Invalidate(post)
 			c.reposts.Invalidate(post)
-		case store.HistoryChanged:
-			c.recents.Invalidate(user)
 		case store.UserErased:
 			c.erased[user] = true
 		case store.EnteredPullTier:
-			c.leftPullTier[user] = stillInPullTier
+			c.gaps[user] = stillInPullTier
 		case store.LeftPullTier:
-			c.leftPullTier[user] = change.Seq
+			c.gaps[user] = change.Seq
 		}
+	}
+	for _, backfill := range since.backfills {
+		c.gaps[backfill.Author] = max(c.gaps[backfill.Author], backfill.Change)
+		c.recents.Invalidate(backfill.Author)
+	}
+	if n := len(since.backfills); n > c.opts.Backfills { // the list was cut short
+		c.gapsFloor = max(c.gapsFloor, since.backfills[n-1].Change)
+		c.recents.InvalidateAll()
+	}
+	if len(since.backfills) > 0 {
+		c.reposts.InvalidateAll()
 	}
 }
 
 // bloated is called only by refresh, which is the only writer.
-func (c *Contents) bloated() bool { return len(c.erased) > maxErased }
+func (c *Contents) bloated() bool { return len(c.erased) > maxErased || len(c.gaps) > c.mostGaps }
 
-func (c *Contents) inPullTierSince(change int64, authors []ids.User) (found []ids.User) {
+func (c *Contents) knowsGapsSince(change int64) bool {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
-	if len(c.leftPullTier) == 0 {
-		return nil
+	return change >= c.gapsFloor
+}
+
+func (c *Contents) gapsSince(change int64, authors []ids.User) (pulled, past []ids.User) {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	if len(c.gaps) == 0 {
+		return nil, nil
 	}
 	for _, author := range authors {
-		if c.leftPullTier[author] > change {
-			found = append(found, author)
+		switch gap := c.gaps[author]; {
+		case gap == stillInPullTier:
+			pulled = append(pulled, author)
+		case gap > change:
+			past = append(past, author)
 		}
 	}
-	return found
+	return pulled, past
 }
 
 // Erased reports whether the user was erased after something cached may have named them.

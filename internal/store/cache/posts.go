@@ -17,7 +17,7 @@ import (
 func (c *Contents) Offer(post *store.Post) {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
-	if post.ID > c.newest {
+	if post.Arrival > c.newest {
 		c.posts.SetIfAbsent(post.ID, post)
 	}
 }

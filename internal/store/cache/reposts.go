@@ -6,8 +6,6 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/maypok86/otter/v2"
-
 	"github.com/fanline/fanline/internal/platform/ids"
 	"github.com/fanline/fanline/internal/store"
 )
@@ -96,15 +94,10 @@ func (c *Contents) addRepost(original ids.Post, repost store.Entry) {
 	switch {
 	case !open:
 	case entry.Value.add(repost, c.opts.mostReposts()):
-		c.reweigh(original)
+		reweigh(c.reposts, original)
 	default:
 		c.reposts.Invalidate(original)
 	}
-}
-
-// reweigh has the cache take account of a set's new size.
-func (c *Contents) reweigh(original ids.Post) {
-	c.reposts.ComputeIfPresent(original, func(set *repostSet) (*repostSet, otter.ComputeOp) { return set, otter.WriteOp })
 }
 
 // Reposts returns the reposts of each original by the ascending authors. Some may be gone.
@@ -161,7 +154,7 @@ func (c *Contents) fillReposts(ctx context.Context, sets map[ids.Post]*repostSet
 	loaded, err := c.store.Reposts(ctx, originals, limit+1)
 	for i := range loaded {
 		sets[originals[i]].fill(loaded[i], limit)
-		c.reweigh(originals[i])
+		reweigh(c.reposts, originals[i])
 	}
 	return err
 }

@@ -1,29 +1,37 @@
 package cache
 
 import (
-	"sort"
-
 	"github.com/fanline/fanline/internal/graph"
 	"github.com/fanline/fanline/internal/platform/ids"
+	"github.com/fanline/fanline/internal/platform/pg"
 	"github.com/fanline/fanline/internal/store"
 	"github.com/fanline/fanline/internal/store/timeline"
 )
 
 // Position is a point in the history of the database. What it is made of is this package's own.
 type Position struct {
-	epoch  int64 // what was cached under another epoch is cold
-	newest ids.Post
-	change int64 // the last entry in the change log
+	moment    pg.Moment
+	newest    ids.Arrival
+	backdated ids.Arrival // of the last post that was backdated
+	change    int64       // the last entry in the change log
 }
 
-// Newest is the highest post id so far. Every later post will have a higher one, unless it is backdated.
-func (p Position) Newest() ids.Post { return p.newest }
+// Newest is the arrival of the last post so far. No post has a higher id.
+func (p Position) Newest() ids.Arrival { return p.newest }
 
-// History is equal for two positions only if nothing was lost, or loaded in bulk, between them.
-type History struct{ epoch int64 }
+// BackdatedAfter reports whether any post that arrived later has an id below its arrival.
+func (p Position) BackdatedAfter(arrival ids.Arrival) bool { return p.backdated > arrival }
 
-// History returns the history that p is a point in.
-func (p Position) History() History { return History{p.epoch} }
+// Epoch is equal for two positions only if nothing was lost between them.
+type Epoch struct{ id int64 }
+
+// Epoch returns the epoch that p is a point in.
+func (p Position) Epoch() Epoch { return Epoch{p.moment.Epoch} }
+
+// precedes reports whether p is an earlier point in the same epoch.
+func (p Position) precedes(other Position) bool {
+	return p.Epoch() == other.Epoch() && (p.newest < other.newest || p.change < other.change)
+}
 
 // Snapshot is the state of the system at an instant after a read began.
 type Snapshot struct {
@@ -31,53 +39,33 @@ type Snapshot struct {
 	Reader   graph.Reader
 	Contents *Contents // at least as new as Position
 
-	redis     int64 // the identity of the Redis that holds this epoch's timelines
-	settled   ids.Post
-	unsettled unsettled
-}
-
-// Settled is the id up to which every post has been delivered.
-func (s *Snapshot) Settled() ids.Post { return s.settled }
-
-// Unsettled returns, ascending, the posts above after that may not have been delivered. complete is
-// false if the cache has not kept them all.
-func (s *Snapshot) Unsettled(after ids.Post) (posts []store.Entry, complete bool) {
-	posts = s.unsettled.posts
-	first := sort.Search(len(posts), func(i int) bool { return posts[i].ID > after })
-	return posts[first:], s.unsettled.floor <= max(s.settled, after)
+	history pg.History
+	redis   *store.RedisState
+	tail    tail
+	lag     *lag // nil while it is unknown what has been delivered
 }
 
 // TrustsRedis reports whether timelines may be read from the Redis with the given identity.
-func (s *Snapshot) TrustsRedis(identity int64) bool { return s.redis != 0 && identity == s.redis }
-
-// Stamp returns the stamp for a timeline built now, from the given version of its reader's edges.
-func (s *Snapshot) Stamp(version int64) timeline.Stamp {
-	return timeline.Stamp{Epoch: s.Position.epoch, Version: version, Change: s.Position.change}
+func (s *Snapshot) TrustsRedis(identity int64) bool {
+	return identity != 0 && identity == s.redis.Identity
 }
 
-// Accepts reports whether a timeline with this stamp is still right for the snapshot's reader.
-func (s *Snapshot) Accepts(stamp timeline.Stamp) bool {
-	return stamp.Epoch == s.Position.epoch && stamp.Version >= s.Reader.Version
+// Stamp returns the stamp for a timeline that has the given version of its reader's edges, and whose
+// posts were read between this snapshot and a later position.
+func (s *Snapshot) Stamp(version int64, later Position) timeline.Stamp {
+	return timeline.Stamp{Moment: later.moment, Version: version, Change: s.Position.change}
 }
 
-// InPullTierSince returns those of the ascending authors who have been in the pull tier at any time
-// since the stamp was made. A timeline with that stamp may lack their posts.
-func (s *Snapshot) InPullTierSince(stamp timeline.Stamp, authors []ids.User) []ids.User {
-	return s.Contents.inPullTierSince(stamp.Change, authors)
+// Accepts reports whether a feed's timeline with this stamp is warm: it has everything that was
+// delivered to it, and was built from nothing that Postgres has since lost.
+func (s *Snapshot) Accepts(feed ids.Feed, stamp timeline.Stamp) bool {
+	bucket := timeline.Bucket(feed)
+	return s.history.Holds(stamp.Moment) && s.Contents.knowsGapsSince(stamp.Change) &&
+		bucket < len(s.redis.ColdBelow) && stamp.Change >= s.redis.ColdBelow[bucket]
 }
 
-// unsettled is the newest posts, ascending. It lacks none above floor.
-type unsettled struct {
-	posts []store.Entry
-	floor ids.Post
-}
-
-// extended adds new posts, and drops the settled ones and any past the limit. It drops from the
-// front only, since earlier snapshots share the slice.
-func (u unsettled) extended(arrived []store.Entry, settled ids.Post, limit int) unsettled {
-	u.posts = append(u.posts, arrived...)
-	for len(u.posts) > 0 && (u.posts[0].ID <= settled || len(u.posts) > limit) {
-		u = unsettled{posts: u.posts[1:], floor: u.posts[0].ID}
-	}
-	return u
+// Gaps returns those of the ascending authors who may have posts that were not pushed to a timeline
+// with this stamp. The pulled are in the pull tier. The others have left it or been imported since.
+func (s *Snapshot) Gaps(stamp timeline.Stamp, authors []ids.User) (pulled, past []ids.User) {
+	return s.Contents.gapsSince(stamp.Change, authors)
 }

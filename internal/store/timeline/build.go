@@ -2,6 +2,7 @@ package timeline
 
 import (
 	"context"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -25,39 +26,40 @@ return token
 
 // Begin starts a build with empty entries, which collect pushes from now on. Whatever a query
 // made after this misses is therefore among them by the time it is delivered.
-func (s *Store) Begin(ctx context.Context, feed ids.Feed) (Token, error) {
-	token, err := beginScript.Run(ctx, s.scripts, []string{entriesKey(feed)}, rand.Uint32()).Text()
+func (s *Store) Begin(ctx context.Context, feed ids.Feed) (Entries, error) {
+	opened, err := beginScript.Run(ctx, s.scripts, []string{entriesKey(feed)}, rand.Uint32()).Text()
 	if err != nil {
-		return Token{}, fmt.Errorf("begin timeline: %w", err)
+		return Entries{}, fmt.Errorf("begin timeline: %w", err)
 	}
-	return Token([]byte(token)), nil
+	return Entries{token: token([]byte(opened))}, nil
 }
 
-// fillScript puts built ids ahead of those pushed since Begin.
+// fillScript replaces the start of a timeline's entries, and keeps those that were pushed behind it.
 //
 //	KEYS    the entries, the view
-//	ARGV[3] the entries' header as Begin left it; if it has changed, nothing is written
-//	ARGV[4] the built entries
+//	ARGV[3] the start to replace; if the entries no longer have it, nothing is written
+//	ARGV[4] what takes its place
 //	ARGV[5] the view
 //	ARGV[6] milliseconds to live
 var fillScript = redis.NewScript(trimFunctions + `
 local entries = redis.call('GET', KEYS[1])
-if not entries or string.sub(entries, 1, 16) ~= ARGV[3] then return 0 end
-entries = ARGV[4] .. string.sub(entries, 17)
+if not entries or string.sub(entries, 1, #ARGV[3]) ~= ARGV[3] then return 0 end
+entries = ARGV[4] .. string.sub(entries, #ARGV[3] + 1)
 redis.call('SET', KEYS[1], entries, 'PX', ARGV[6])
 if #entries > half then compact(KEYS[1], #entries) end
 redis.call('SET', KEYS[2], ARGV[5], 'PX', ARGV[6])
 return 1
 `)
 
-// ErrOvertaken is Fill's refusal of entries that have been evicted, trimmed or begun again since
-// Begin, for pushes may be missing from them.
+// ErrOvertaken is Fill's refusal of entries that have meanwhile been evicted, trimmed, filled or
+// begun again, for pushes may be missing from them.
 var ErrOvertaken = errors.New("the timeline changed while it was being built")
 
-// Fill completes the timeline begun with token.
-func (s *Store) Fill(ctx context.Context, feed ids.Feed, token Token, built *Timeline) error {
-	args := append(s.trimArgs(), ids.Pack(token[:], ids.Post(0)), append(ids.Pack(token[:], built.Entries.Floor), built.Entries.Packed...),
-		built.encodeView(token), s.opts.Lifetime.Milliseconds())
+// Fill stores a timeline in the place of old, which came from Begin or Get. Whatever has been
+// pushed since then is kept.
+func (s *Store) Fill(ctx context.Context, feed ids.Feed, old Entries, built Timeline) error {
+	binary.BigEndian.PutUint64(built.Entries.token[:], rand.Uint64())
+	args := append(s.trimArgs(), old.encode(), built.Entries.encode(), built.encodeView(), s.opts.Lifetime.Milliseconds())
 	filled, err := fillScript.Run(ctx, s.scripts, []string{entriesKey(feed), viewKey(feed)}, args...).Bool()
 	if err == nil && !filled {
 		err = ErrOvertaken

@@ -16,17 +16,11 @@ import (
 
 // A Redis restarted from a snapshot, or a promoted replica, has timelines that look whole and are
 // not. So each process works out an identity for the primaries it talks to, and Postgres records
-// the one that the current epoch belongs to. Timelines are read, and chunks closed, only while
+// the one whose losses have been made good. Timelines are read, and chunks closed, only while
 // the two agree.
 type watch struct {
 	last   atomic.Pointer[observation]
 	doubts wake.Signal
-}
-
-// Registry is where the fleet agrees on which Redis holds the timelines.
-type Registry interface {
-	// RecordRedis names the primaries in use. If they have changed, it makes every timeline cold and reports so.
-	RecordRedis(ctx context.Context, identity int64) (changed bool, err error)
 }
 
 var (
@@ -112,21 +106,7 @@ func (s *Store) identify(ctx context.Context) *observation {
 	return found
 }
 
-// Claim is Observe, and starts a new epoch if the primaries are not those of the current one.
-func (s *Store) Claim(ctx context.Context) error {
-	if err := s.Observe(ctx); err != nil {
-		return err
-	}
-	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
-	defer cancel()
-	changed, err := s.registry.RecordRedis(ctx, s.Identity())
-	if changed {
-		s.metrics.CacheResets.Inc()
-	}
-	return err
-}
-
-// Watch runs check, which is Observe or Claim, every second, and sooner when in doubt, until ctx ends.
+// Watch runs check, which must call Observe, every second, and sooner when in doubt, until ctx ends.
 func (s *Store) Watch(ctx context.Context, check func(context.Context) error, log *zap.Logger) {
 	const rest = 100 * time.Millisecond
 	for failing := false; ctx.Err() == nil; {

@@ -9,22 +9,25 @@ import (
 )
 
 // A timeline has two keys: fl1:{bucket}t<feed> for its entries and fl1:{bucket}v<feed> for its view.
-// The digit in the prefix is the layout's version.
+// Each bucket also has a watermark, fl1:{bucket}w.
 const (
 	keyPrefix = "fl1:"
 	leaseKey  = keyPrefix + "lease"
-	// buckets spreads feeds over Cluster slots while letting one script call reach many.
-	buckets = redisconn.Tags
+	// Buckets spreads feeds over Cluster slots while letting one script call reach many.
+	Buckets = redisconn.Tags
 )
 
-func bucket(feed ids.Feed) int64 { return int64(feed) % buckets }
+// Bucket returns the bucket, from 0, that holds a feed's timeline.
+func Bucket(feed ids.Feed) int { return int(feed % Buckets) }
+
+func watermarkKey(bucket int) string { return keyPrefix + "{" + strconv.Itoa(bucket) + "}w" }
 
 func entriesKey(feed ids.Feed) string { return key('t', feed) }
 func viewKey(feed ids.Feed) string    { return key('v', feed) }
 
 func key(kind byte, feed ids.Feed) string {
 	b := append(make([]byte, 0, 32), keyPrefix+"{"...)
-	b = append(strconv.AppendInt(b, bucket(feed), 10), '}', kind)
+	b = append(strconv.AppendInt(b, int64(Bucket(feed)), 10), '}', kind)
 	return string(strconv.AppendInt(b, int64(feed), 10))
 }
 

@@ -52,7 +52,7 @@ func (s *Store) Shed(ctx context.Context, enough func(Memory) bool) error {
 			if m, err := memoryOf(ctx, node); err != nil || enough(m) {
 				return err
 			}
-			keys, next, err := node.Scan(ctx, cursor, keyPrefix+"*", 200).Result()
+			keys, next, err := node.Scan(ctx, cursor, keyPrefix+"{*}[tv]*", 200).Result()
 			if err != nil {
 				return err
 			}

@@ -52,9 +52,9 @@ const workPerTrip, workPerTimeline = 16_000, 32
 
 // Push appends to the timelines that exist. Repeats and order do not matter.
 func (s *Store) Push(ctx context.Context, pushes []Push) error {
-	slot := func(Push) int64 { return 0 }
-	if _, cluster := s.redis.Current().(*redis.ClusterClient); cluster {
-		slot = func(p Push) int64 { return bucket(p.Feed) }
+	slot := func(Push) int { return 0 }
+	if s.clustered() {
+		slot = func(p Push) int { return Bucket(p.Feed) }
 		slices.SortFunc(pushes, func(a, b Push) int { return cmp.Compare(slot(a), slot(b)) })
 	}
 	trips, ctx := errgroup.WithContext(ctx)
@@ -74,7 +74,7 @@ func (s *Store) Push(ctx context.Context, pushes []Push) error {
 }
 
 // pushTrip makes one script call for each slot, which is as far as a call may reach.
-func (s *Store) pushTrip(ctx context.Context, pushes []Push, slot func(Push) int64) error {
+func (s *Store) pushTrip(ctx context.Context, pushes []Push, slot func(Push) int) error {
 	pipe := s.redis.Pipeline()
 	var calls []*redis.Cmd
 	keys, args, run := make([]string, 0, len(pushes)), s.trimArgs(), 0

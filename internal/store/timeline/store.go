@@ -20,23 +20,22 @@ import (
 type Options struct {
 	URL      string
 	Cap      int           // entries that a timeline keeps after a trim
-	Lifetime time.Duration // from its build; a timeline in use is then built again
+	Lifetime time.Duration // from its last build or patch; a timeline in use is then built again
 }
 
 // Store reads and writes timelines.
 type Store struct {
-	redis    *redisconn.Client
-	scripts  redis.Scripter
-	registry Registry
-	opts     Options
-	metrics  *metrics.Set
-	gets     batch.Batcher[ids.Feed, stored]
-	watch    watch
+	redis   *redisconn.Client
+	scripts redis.Scripter
+	opts    Options
+	metrics *metrics.Set
+	gets    batch.Batcher[ids.Feed, stored]
+	watch   watch
 }
 
 // Open makes the Redis client. Nothing in it is trusted until Observe has run.
-func Open(opts Options, registry Registry, m *metrics.Set) (s *Store, err error) {
-	s = &Store{registry: registry, opts: opts, metrics: m}
+func Open(opts Options, m *metrics.Set) (s *Store, err error) {
+	s = &Store{opts: opts, metrics: m}
 	s.watch.doubts = wake.New()
 	s.gets = batch.Batcher[ids.Feed, stored]{Run: s.get, Timeout: time.Second, Max: 64}
 	if s.redis, err = redisconn.Open(opts.URL, s.onConnect); err != nil {
@@ -51,6 +50,11 @@ func (s *Store) Lease() *redisconn.Lease { return redisconn.NewLease(s.redis, le
 
 // Close releases the Redis connections.
 func (s *Store) Close() error { return s.redis.Close() }
+
+func (s *Store) clustered() bool {
+	_, cluster := s.redis.Current().(*redis.ClusterClient)
+	return cluster
+}
 
 // stored is a timeline as Redis returns it. A missing or foreign key is empty, which decodes as cold.
 type stored struct{ view, entries []byte }
@@ -75,7 +79,7 @@ func (s *Store) get(ctx context.Context, feeds []ids.Feed) ([]stored, error) {
 	for i, reply := range replies {
 		value, err := reply.Bytes()
 		switch {
-		case err != nil && !errors.Is(err, redis.Nil) && !redis.HasErrorPrefix(err, "WRONGTYPE"):
+		case failed(err):
 			s.doubt()
 			return nil, err
 		case i%2 == 0:
@@ -85,6 +89,11 @@ func (s *Store) get(ctx context.Context, feeds []ids.Feed) ([]stored, error) {
 		}
 	}
 	return found, nil
+}
+
+// failed reports whether a GET's error is more than a missing or foreign key.
+func failed(err error) bool {
+	return err != nil && !errors.Is(err, redis.Nil) && !redis.HasErrorPrefix(err, "WRONGTYPE")
 }
 
 // Drop makes the feeds' timelines cold and frees their memory. Every deliberate removal comes through here.

@@ -1,6 +1,7 @@
 package timeline_test
 
 import (
+	"errors"
 	"slices"
 	"testing"
 
@@ -12,9 +13,9 @@ import (
 
 func build(t *testing.T, sys *app.System, feed ids.Feed, posts ...ids.Post) {
 	t.Helper()
-	token, err := sys.Timelines.Begin(t.Context(), feed)
+	empty, err := sys.Timelines.Begin(t.Context(), feed)
 	rig.Must(t, err)
-	rig.Must(t, sys.Timelines.Fill(t.Context(), feed, token, &timeline.Timeline{Entries: timeline.Entries{Packed: ids.Pack(nil, posts...)}}))
+	rig.Must(t, sys.Timelines.Fill(t.Context(), feed, empty, timeline.Timeline{Entries: timeline.Entries{Packed: ids.Pack(nil, posts...)}}))
 }
 
 func push(t *testing.T, sys *app.System, feed ids.Feed, posts ...ids.Post) {
@@ -59,4 +60,23 @@ func TestAPushLeavesNoStrayOrShortTimeline(t *testing.T) {
 	if got := keys(); len(got) != 0 {
 		t.Errorf("a full Redis kept %v, which lacks a post", got)
 	}
+}
+
+// The first patch may have taken out an entry that the second counts on, and left the start alone.
+func TestOnlyOneOfTwoPatchesOfATimelineIsStored(t *testing.T) {
+	t.Parallel()
+	sys := rig.New(t).Open()
+	build(t, sys, 1, 5)
+	read := func() timeline.Timeline {
+		found, err := sys.Timelines.Get(t.Context(), 1)
+		rig.Must(t, err)
+		return *found
+	}
+	early := read()
+	push(t, sys, 1, 6)
+	late := read()
+	push(t, sys, 1, 7)
+	rig.Must(t, sys.Timelines.Fill(t.Context(), 1, late.Entries, early))
+	rig.Equal(t, "entries", read().Entries.IDs(), []ids.Post{5, 7})
+	rig.Equal(t, "the second is refused", errors.Is(sys.Timelines.Fill(t.Context(), 1, early.Entries, early), timeline.ErrOvertaken), true)
 }

@@ -16,7 +16,7 @@ local function compact(key, size)
 	local first = redis.call('GETRANGE', key, cut, cut + half - 17)
 	local second = redis.call('GETRANGE', key, cut + half - 16, size)
 
-	-- The floor rises over the earliest arrivals, which are dropped. An id is never converted to a
+	-- The floor rises over the earliest entries, which are dropped. An id is never converted to a
 	-- Lua number, which would round it: its bits are read as a double, and those sort as ids do.
 	local floor = 0
 	for at = 9, cut, 8000 do

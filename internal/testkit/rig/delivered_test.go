@@ -27,12 +27,12 @@ func (v *verdict) Fatalf(format string, args ...any) {
 }
 
 // In each case nothing is delivered, and yet an ordinary read has the post.
-func TestDeliveredRefusesAFeedThatARebuildSupplied(t *testing.T) {
+func TestDeliveredCountsNothingThatARebuildOrAMergeSupplied(t *testing.T) {
 	t.Parallel()
 	r := rig.New(t)
 	m := r.Manual()
 	m.Follow("never warmed", "ana")
-	m.Join("ana", "cold", "rebuilt earlier")
+	m.Join("ana", "warm", "cold", "rebuilt earlier")
 	m.Post("ana", "undelivered")
 	rig.Must(t, m.Timelines.Drop(t.Context(), graph.HomeOf(m.Number("cold")), graph.HomeOf(m.Number("rebuilt earlier"))))
 	m.FirstPage("rebuilt earlier")
@@ -48,4 +48,6 @@ func TestDeliveredRefusesAFeedThatARebuildSupplied(t *testing.T) {
 		}
 		rig.Equal(t, reader, m.Home(reader), rig.List("undelivered"))
 	}
+	rig.Equal(t, "what a warm reader was delivered", m.Delivered("warm"), nil)
+	rig.Equal(t, "what they read", m.Home("warm"), rig.List("undelivered"))
 }

@@ -118,13 +118,19 @@ func (p *Process) Page(path string) Page {
 }
 
 // Home pages a reader's feed to its end and returns the bodies. query is joined to each request's.
+// It waits for any timeline that this sets building.
 func (p *Process) Home(reader string, query ...string) []string {
 	p.t.Helper()
-	var bodies []string
+	return Page{Items: p.walk(reader, query)}.Bodies()
+}
+
+func (p *Process) walk(reader string, query []string) (items []store.Document) {
+	p.t.Helper()
 	for cursor := ""; ; {
 		page := p.Page(User(reader) + "/home?cursor=" + cursor + "&" + strings.Join(query, "&"))
-		if bodies, cursor = append(bodies, page.Bodies()...), page.Next; cursor == "" {
-			return bodies
+		<-p.Feed.Refilled()
+		if items, cursor = append(items, page.Items...), page.Next; cursor == "" {
+			return items
 		}
 	}
 }

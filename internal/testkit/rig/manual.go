@@ -186,11 +186,13 @@ func (m Manual) PostBatch(author string, n int) []string {
 	return bodies
 }
 
-// Page reads one page of a reader's feed.
+// Page reads one page of a reader's feed, and waits for any timeline that this sets building.
 func (m Manual) Page(reader string, q feed.Query) feed.Page {
 	m.T.Helper()
+	<-m.Feed.Refilled()
 	page, err := m.Feed.Home(m.Ctx, As(reader), q)
 	Must(m.T, err)
+	<-m.Feed.Refilled()
 	return page
 }
 
@@ -212,10 +214,9 @@ func (m Manual) Timeline(reader string) *timeline.Timeline {
 func (m Manual) Corrupt(reader string, change func(*timeline.Timeline)) {
 	m.T.Helper()
 	stored, home := m.Timeline(reader), graph.HomeOf(m.Number(reader))
+	old := stored.Entries
 	change(stored)
-	token, err := m.Timelines.Begin(m.Ctx, home)
-	Must(m.T, err)
-	Must(m.T, m.Timelines.Fill(m.Ctx, home, token, stored))
+	Must(m.T, m.Timelines.Fill(m.Ctx, home, old, *stored))
 }
 
 // Pushed lists the posts in a reader's timeline.
@@ -229,14 +230,33 @@ func (m Manual) Pushed(reader string) []ids.Post {
 }
 
 // Bodies lists the items' bodies, as a client would get them.
-func (m Manual) Bodies(items []store.Item) (bodies []string) {
+func (m Manual) Bodies(items []store.Item) []string {
 	m.T.Helper()
-	for _, item := range items {
-		var document store.Document
-		Must(m.T, json.Unmarshal(item.AppendJSON(nil), &document))
-		bodies = append(bodies, document.Body)
+	return Page{Items: m.documents(items)}.Bodies()
+}
+
+func (m Manual) documents(items []store.Item) []store.Document {
+	m.T.Helper()
+	documents := make([]store.Document, len(items))
+	for i, item := range items {
+		Must(m.T, json.Unmarshal(item.AppendJSON(nil), &documents[i]))
 	}
-	return bodies
+	return documents
+}
+
+// Import stores a post as an import does, and returns its id, or 0 if it was left out.
+func (m Manual) Import(author, body string, at time.Time) ids.Post {
+	m.T.Helper()
+	row := store.Row{Line: 1, Draft: store.Draft{Author: author, Body: body, ExternalID: body, CreatedAt: at}}
+	imported, err := m.Posts.Import(m.Ctx, func(yield func(store.Row, error) bool) { yield(row, nil) }, store.ImportOptions{
+		Refused: func(_ int, reason error) { m.T.Fatal(reason) },
+	})
+	if Must(m.T, err); imported.Added == 0 {
+		return 0
+	}
+	id, err := m.Posts.Find(m.Ctx, author, body)
+	Must(m.T, err)
+	return id
 }
 
 // Home is the bodies on a reader's first page.

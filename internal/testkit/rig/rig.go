@@ -61,7 +61,7 @@ func (r *Rig) Open() *app.System {
 	sys, err := app.Open(r.t.Context(), r.Config, zaptest.NewLogger(r.t, zaptest.Level(zap.InfoLevel)))
 	Must(r.t, err)
 	r.t.Cleanup(sys.Close)
-	_ = sys.Timelines.Claim(r.t.Context()) // some tests start with Redis down
+	_ = sys.Fanout.ClaimRedis(r.t.Context()) // some tests start with Redis down
 	return sys
 }
 

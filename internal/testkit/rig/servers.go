@@ -32,10 +32,23 @@ func (r *Rig) connectRedis() {
 	r.t.Cleanup(func() { Must(r.t, r.RedisClient.Close()) })
 }
 
+// SaveRedis writes the snapshot that RestartRedis goes back to.
+func (r *Rig) SaveRedis() {
+	r.t.Helper()
+	Must(r.t, r.RedisClient.Save(r.t.Context()).Err())
+}
+
+// RestartRedis kills Redis and starts it again, with only what it last saved.
+func (r *Rig) RestartRedis() {
+	r.t.Helper()
+	r.Redis.Kill()
+	Must(r.t, r.Redis.Restart(r.t.Context()))
+}
+
 // TimelineKeys lists the Redis keys of all timelines. Each has two.
 func (r *Rig) TimelineKeys() []string {
 	r.t.Helper()
-	return r.keys("fl1:{*")
+	return r.keys("fl1:{*}[tv]*")
 }
 
 // A Part is a pattern for one or both of a timeline's keys.

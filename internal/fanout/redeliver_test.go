@@ -1,0 +1,145 @@
+package fanout_test
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/fanline/fanline/internal/graph"
+	"github.com/fanline/fanline/internal/platform/config"
+	"github.com/fanline/fanline/internal/platform/ids"
+	"github.com/fanline/fanline/internal/store"
+	"github.com/fanline/fanline/internal/store/timeline"
+	"github.com/fanline/fanline/internal/testkit/rig"
+	"github.com/fanline/fanline/internal/testkit/testenv"
+)
+
+func checkpoint(m rig.Manual) {
+	m.T.Helper()
+	rig.Must(m.T, m.Fanout.Checkpoint(m.Ctx, 0))
+}
+
+func TestARestartedRedisIsSentOnlyWhatItLost(t *testing.T) {
+	t.Parallel()
+	r := rig.New(t)
+	m := r.Manual()
+	m.Follow("bo", "ana", "star")
+	m.Warm("bo")
+	m.Post("ana", "kept")
+	m.Drain()
+	late := m.Post("star", "late")
+	delayed := m.Dispatch()
+	overtaking := m.Post("ana", "kept too")
+	m.Deliver(m.Dispatch()...)
+	testenv.Eventually(t, "the watermark passes the lagging author", func() bool {
+		checkpoint(m)
+		marks, err := m.Timelines.Watermarks(t.Context())
+		rig.Must(t, err)
+		return marks[0].Through >= ids.Arrival(overtaking)
+	})
+	r.SaveRedis()
+
+	m.Deliver(delayed...)
+	lost := m.Post("ana", "lost")
+	backdated, err := m.Publish.Create(t.Context(), store.Draft{Author: "ana", Body: "old", CreatedAt: time.Now().Add(-time.Hour)})
+	rig.Must(t, err)
+	m.Drain()
+	checkpoint(m)
+	r.RestartRedis()
+
+	want := rig.List("lost", "kept too", "late", "kept", "old")
+	rig.Equal(t, "feed before anyone has noticed", m.Home("bo"), want)
+	rig.Must(t, m.Fanout.ClaimRedis(t.Context()))
+	rig.Equal(t, "owed again", slices.Sorted(slices.Values(m.Pending())), []int64{int64(backdated[0].Receipt.ID), int64(late), int64(lost)})
+	rig.Equal(t, "feed while they are owed", m.Home("bo"), want)
+	rig.Equal(t, "delivered while they are owed", m.Delivered("bo"), rig.List("kept too", "kept"))
+	m.Drain()
+	rig.Equal(t, "delivered", m.Delivered("bo"), want)
+}
+
+func TestAHalfDeliveredPostIsOwedFromItsFirstFollowerAgain(t *testing.T) {
+	t.Parallel()
+	r := rig.New(t, rig.TinyCaps, func(c *config.Config) { c.QueueDepth = 2 })
+	m := r.Manual()
+	fans := m.Crowd("ana", 9)
+	checkpoint(m)
+	r.SaveRedis()
+	m.Post("ana", "hello")
+	m.Deliver(m.Dispatch()...)
+	r.RestartRedis()
+	rig.Must(t, m.Fanout.ClaimRedis(t.Context()))
+	m.Drain()
+	for _, fan := range fans {
+		rig.Equal(t, fan, m.Delivered(fan), rig.List("hello"))
+	}
+}
+
+func TestABucketThatCannotBeMadeGoodGoesColdAlone(t *testing.T) {
+	t.Parallel()
+	for name, spoil := range map[string]func(r *rig.Rig, key, older string) error{
+		"no watermark": func(r *rig.Rig, key, _ string) error { return r.RedisClient.Del(t.Context(), key).Err() },
+		"too old a watermark": func(r *rig.Rig, key, older string) error {
+			return r.RedisClient.Set(t.Context(), key, older, 0).Err()
+		},
+		"a watermark from another history": func(r *rig.Rig, key, _ string) error {
+			return r.RedisClient.SetRange(t.Context(), key, 8, "an epoch").Err()
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			r := rig.New(t, func(c *config.Config) { c.Limits.Redeliveries = 2 })
+			m := r.Manual()
+			m.Join("ana", "spoiled", "spared")
+			key := fmt.Sprintf("fl1:{%d}w", timeline.Bucket(graph.HomeOf(m.Number("spoiled"))))
+			checkpoint(m)
+			older := r.RedisClient.Get(t.Context(), key).Val()
+			want := append(rig.List("lost"), m.PostBatch("ana", 3)...)
+			m.Drain()
+			checkpoint(m)
+			rig.Must(t, spoil(r, key, older))
+			r.SaveRedis()
+			m.Post("ana", "lost")
+			m.Drain()
+
+			r.RestartRedis()
+			rig.Must(t, m.Fanout.ClaimRedis(t.Context()))
+			rig.Equal(t, "posts owed again", len(m.Pending()), 1)
+			m.Drain()
+			rig.Equal(t, "the other bucket", m.Delivered("spared"), want)
+			rebuilds := rig.Count(t, m.Metrics.Rebuilds)
+			rig.Equal(t, "feed", m.Home("spoiled"), want)
+			rig.Equal(t, "rebuilds", rig.Count(t, m.Metrics.Rebuilds)-rebuilds, 1)
+		})
+	}
+}
+
+func TestNoWatermarkIsWrittenToARedisThatWasReplacedUnnoticed(t *testing.T) {
+	t.Parallel()
+	r := rig.New(t)
+	m := r.Manual()
+	m.Join("ana", "bo")
+	checkpoint(m)
+	r.SaveRedis()
+	m.Post("ana", "lost")
+	m.Drain()
+	r.RestartRedis()
+	_ = m.Fanout.Checkpoint(t.Context(), 0) // it may meet a dead connection first
+	rig.Must(t, m.Fanout.ClaimRedis(t.Context()))
+	m.Drain()
+	rig.Equal(t, "delivered", m.Delivered("bo"), rig.List("lost"))
+}
+
+func TestABacklogDoesNotCountAsLost(t *testing.T) {
+	t.Parallel()
+	r := rig.New(t, func(c *config.Config) { c.Limits.Redeliveries = 2 })
+	m := r.Manual()
+	m.Join("ana", "bo")
+	checkpoint(m)
+	r.SaveRedis()
+	want := m.PostBatch("ana", 10)
+	r.RestartRedis()
+	rig.Must(t, m.Fanout.ClaimRedis(t.Context()))
+	m.Drain()
+	rig.Equal(t, "delivered", m.Delivered("bo"), want)
+}

@@ -1,0 +1,86 @@
+package pg
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+)
+
+// A database can go back in time: in a failover to a standby that was behind, or in a restore. It
+// then issues the same numbers again, and whatever was worked out from the lost part is wrong.
+//
+// So each run of the server is an epoch, which notes in the database, once a second, how far it has
+// got. That note is lost or kept with everything else. Something cached is still right if the
+// present database has a note from its epoch that is later than it.
+
+// Moment is a time in one epoch, by that server's clock.
+type Moment struct {
+	Epoch  int64
+	Micros int64
+}
+
+// NowMicros is the SQL for a Moment's time. The view current_epoch has its epoch.
+const NowMicros = "(extract(epoch FROM clock_timestamp()) * 1000000)::bigint"
+
+// Point is a position in one epoch's write-ahead log.
+type Point struct {
+	Epoch int64
+	LSN   int64
+}
+
+// History is the running epoch, and as much of the earlier ones as the database has kept.
+type History struct {
+	epoch   int64
+	reached map[int64]int64
+}
+
+// Epoch returns the running epoch.
+func (h History) Epoch() int64 { return h.epoch }
+
+// Holds reports whether the database still has everything that it had at the moment.
+func (h History) Holds(m Moment) bool {
+	reached, known := h.reached[m.Epoch]
+	return m.Epoch == h.epoch || known && m.Micros <= reached
+}
+
+// ReadHistory returns the History, which stays the same for as long as the epoch runs.
+func ReadHistory(ctx context.Context, db Querier) (History, error) {
+	h := History{reached: map[int64]int64{}}
+	var earlier Moment
+	rows, _ := db.Query(ctx, `
+		SELECT c.id, coalesce(e.id, c.id), coalesce(e.reached, 0) FROM current_epoch c LEFT JOIN epochs e USING (lineage)`)
+	_, err := pgx.ForEachRow(rows, []any{&h.epoch, &earlier.Epoch, &earlier.Micros}, func() error {
+		h.reached[earlier.Epoch] = earlier.Micros
+		return nil
+	})
+	if err != nil {
+		return History{}, fmt.Errorf("read the database's history: %w", err)
+	}
+	return h, nil
+}
+
+// NoteProgress notes that the epoch has got this far, unless another process has in the last while.
+// Once tx commits, a History that Holds the returned moment also has all that tx saw.
+func NoteProgress(ctx context.Context, tx pgx.Tx, while time.Duration) (now Moment, noted bool, err error) {
+	// A note from the future was made while the clock was fast. The look ahead of the insert spares
+	// those who have nothing to do a row lock, and so a write.
+	err = tx.QueryRow(ctx, `
+		INSERT INTO epochs SELECT id, lineage, now FROM current_epoch c, (SELECT `+NowMicros+`) clock (now)
+		WHERE NOT EXISTS (SELECT FROM epochs WHERE id = c.id AND reached > now - $1 AND reached <= now)
+		ON CONFLICT (id) DO UPDATE SET reached = excluded.reached RETURNING id, reached`, while.Microseconds()).Scan(&now.Epoch, &now.Micros)
+	if errors.Is(err, pgx.ErrNoRows) {
+		return now, false, nil
+	}
+	return now, err == nil, err
+}
+
+// ForgetHistory starts an epoch that has no earlier ones, which makes everything cached cold.
+func (db *DB) ForgetHistory(ctx context.Context) error {
+	if _, err := db.Exec(ctx, "UPDATE cache_state SET epoch = hashtextextended(gen_random_uuid()::text, 0)"); err != nil {
+		return fmt.Errorf("start a new history: %w", err)
+	}
+	return nil
+}
