@@ -113,13 +113,22 @@ func (c *Client) Erase(ctx context.Context, user string) (purged bool, err error
 
 // Status is what the system still owes.
 type Status struct {
-	PendingPosts    int64   `json:"pending_posts"` // 0 only when every accepted post is delivered
-	OldestPendingMS int64   `json:"oldest_pending_ms"`
-	PendingErasures int64   `json:"pending_erasures"`
-	Queues          []Queue `json:"queues"`
-	RedisUp         bool    `json:"redis_up"`
-	RedisError      string  `json:"redis_error"` // why Redis is not in use
-	Version         string  `json:"version"`
+	PendingPosts    int64     `json:"pending_posts"` // 0 only when every accepted post is delivered
+	OldestPendingMS int64     `json:"oldest_pending_ms"`
+	PendingErasures int64     `json:"pending_erasures"`
+	Queues          []Queue   `json:"queues"`
+	RedisUp         bool      `json:"redis_up"`
+	RedisError      string    `json:"redis_error"` // why Redis is not in use
+	Standbys        []Standby `json:"standbys"`
+	Version         string    `json:"version"`
+}
+
+// Standby is a Postgres standby, as the answering process last found it.
+type Standby struct {
+	Address  string `json:"address"`
+	Usable   bool   `json:"usable"`
+	Error    string `json:"error"`     // why it is passed over
+	LagBytes *int64 `json:"lag_bytes"` // nil if unknown
 }
 
 // Queue is the backlog of one fan-out queue.

@@ -38,15 +38,16 @@ func queries(t *testing.T) []string {
 }
 
 func TestEveryMetricAndLabelIsInARealScrape(t *testing.T) {
-	p := rig.New(t, func(c *config.Config) { c.Adaptive = true }).Start(rig.All)
+	// Even a standby that is passed over has its series.
+	p := rig.New(t, func(c *config.Config) { c.Adaptive, c.PostgresReplicaURLs = true, c.PostgresURL }).Start(rig.All)
 	p.Follow("ana", "bo")
 	p.Home("ana")
 	p.Post("bo", "hello")
 	p.Drain()
 	var scrape string
-	testenv.Eventually(t, "every duty has run", func() bool {
+	testenv.Eventually(t, "every duty has run, and the standby is checked", func() bool {
 		scrape = get(t, p.AdminURL+"/metrics")
-		return len(find(`duty="\w+",result="ok"`, scrape)) == len(p.Duties())
+		return len(find(`duty="\w+",result="ok"`, scrape)) == len(p.Duties()) && strings.Contains(scrape, "fanline_standby_lag_bytes")
 	})
 
 	const metric = `\b(?:fanline|process)_\w+`

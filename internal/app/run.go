@@ -47,6 +47,7 @@ func (s *System) Run(ctx context.Context, roles Roles) error {
 	if roles.API != nil {
 		group.Go(func() error { return s.serve(ctx, roles.API, s.site(ctx)) })
 		loop(s.Live.Run)
+		loop(func(ctx context.Context) { s.Standbys.Watch(ctx, s.Log) })
 		if s.Meter != nil {
 			loop(func(ctx context.Context) { s.Meter.Run(ctx, s.Config.SchedulerInterval, s.Log) })
 		}

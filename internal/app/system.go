@@ -47,6 +47,7 @@ type System struct {
 	Metrics *metrics.Set
 
 	DB         *pg.DB
+	Standbys   *pg.Standbys
 	QueueRedis *redisconn.Client
 
 	Graph     *graph.Graph
@@ -65,7 +66,7 @@ type System struct {
 	leases []redisLease
 }
 
-// Open checks the settings and the schema, and connects. Redis need not be up.
+// Open checks the settings and the schema, and connects. Redis and the standbys need not be up.
 func Open(ctx context.Context, cfg config.Config, log *zap.Logger) (_ *System, err error) {
 	if err = cfg.Validate(); cfg.RedisURL == "" {
 		err = errors.Join(err, errors.New("FANLINE_REDIS_URL is required, such as redis://host:6379/0"))
@@ -90,6 +91,9 @@ func (s *System) connect(ctx context.Context) (err error) {
 	if err := s.DB.CheckSchema(ctx); err != nil {
 		return err
 	}
+	if s.Standbys, err = pg.NewStandbys(s.DB, s.Config.PostgresReplicaURLs, s.Metrics); err != nil {
+		return err
+	}
 	s.Graph, s.Posts = graph.New(s.DB, graphOptions(s.Config)), store.NewPosts(s.DB)
 	if s.Timelines, err = timeline.Open(timelineOptions(s.Config), s.Metrics); err != nil {
 		return fmt.Errorf("FANLINE_REDIS_URL: %w", err)
@@ -104,7 +108,7 @@ func (s *System) connect(ctx context.Context) (err error) {
 // wire builds the rest, each part on those before it.
 func (s *System) wire() {
 	db, cfg := s.DB, s.Config
-	s.Cache = cache.New(db, s.Posts, cacheOptions(cfg), s.Metrics)
+	s.Cache = cache.New(db, s.Standbys, s.Posts, cacheOptions(cfg), s.Metrics)
 	s.Policy = policy.New(db, s.Graph, policyOptions(cfg), s.Metrics)
 	if cfg.Adaptive {
 		s.Meter = policy.NewMeter(db)
@@ -121,7 +125,7 @@ func (s *System) wire() {
 		DB: db, Posts: s.Posts, Graph: s.Graph, Cache: s.Cache, Feed: s.Feed, Fanout: s.Fanout, Meter: s.Meter, Metrics: s.Metrics,
 	})
 	s.Ops = &ops.Ops{
-		DB: db, Graph: s.Graph, Posts: s.Posts, Timelines: s.Timelines, Feed: s.Feed, Live: s.Live, Fanout: s.Fanout,
+		DB: db, Standbys: s.Standbys, Graph: s.Graph, Posts: s.Posts, Timelines: s.Timelines, Feed: s.Feed, Live: s.Live, Fanout: s.Fanout,
 		Policy: s.Policy, Queues: s.Queues, Metrics: s.Metrics, Log: s.Log, AuthorRate: cfg.AuthorRate, Version: Version(),
 	}
 }
@@ -137,6 +141,9 @@ func (s *System) Close() {
 	}
 	if s.Timelines != nil {
 		_ = s.Timelines.Close()
+	}
+	if s.Standbys != nil {
+		s.Standbys.Close()
 	}
 	s.DB.Close()
 }

@@ -28,9 +28,9 @@ type operator struct {
 	t   *testing.T
 }
 
-func operate(t *testing.T, roles rig.Role) operator {
+func operate(t *testing.T, roles rig.Role, tune ...func(*config.Config)) operator {
 	t.Parallel()
-	r := rig.New(t, func(c *config.Config) { c.Adaptive, c.ChunkSize = false, 5 })
+	r := rig.New(t, append(tune, func(c *config.Config) { c.Adaptive, c.ChunkSize = false, 5 })...)
 	return operator{r.Start(roles), r, t}
 }
 
@@ -108,6 +108,23 @@ func TestStatusShowsBacklogWorkersAndAuthors(t *testing.T) {
 	for _, author := range answer[ops.Overview](o, "status").Authors {
 		rig.Expect(t, author.Rate == int64(o.Config.AuthorRate) && author.RateUntil == nil && !author.Throttled, true)
 	}
+}
+
+func TestStatusChecksEachStandby(t *testing.T) {
+	testenv.Slow(t)
+	primary := testenv.Primary(t)
+	standby := testenv.Standby(t, primary)
+	o := operate(t, rig.API, func(c *config.Config) { c.PostgresURL = primary.URL() })
+	status := []string{"status", "--postgres-replica-urls", standby.URL() + "," + primary.URL()}
+	testenv.Eventually(t, "the standby is in use", func() bool {
+		out, err := o.try(status...)
+		return err == nil && strings.Contains(out, standby.Addr()+" is in use")
+	})
+	rig.Must(t, standby.PauseReplay(t.Context()))
+	o.Post("ana", "not replayed")
+	o.says(strings.Join(status, " "),
+		standby.Addr()+" is PASSED OVER: it is behind the primary (", "of log to replay)", primary.Addr()+" is PASSED OVER: it is a primary")
+	o.refuses("status --postgres-replica-urls standby:5432", "FANLINE_POSTGRES_REPLICA_URLS")
 }
 
 func TestStatusNamesWhyTheQueuesRedisRefusesWrites(t *testing.T) {

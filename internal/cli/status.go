@@ -14,12 +14,14 @@ import (
 
 	"github.com/fanline/fanline/internal/app"
 	"github.com/fanline/fanline/internal/ops"
+	"github.com/fanline/fanline/internal/platform/pg"
 )
 
 func (a *program) status() *cobra.Command {
 	return &cobra.Command{
-		Use: "status", Short: "Show the backlog, the workers, Redis and the authors of note", Args: takes(0),
+		Use: "status", Short: "Show the backlog, the workers, Redis, the standbys and the authors of note", Args: takes(0),
 		RunE: a.withSystem(func(cmd *cobra.Command, sys *app.System, _ []string) error {
+			sys.Standbys.Check(cmd.Context())
 			status, err := sys.Ops.Overview(cmd.Context())
 			if err != nil {
 				return err
@@ -60,6 +62,12 @@ func (s overview) describe(out io.Writer) {
 	default:
 		fmt.Fprintf(w, "Queue Redis:\tup\nWorkers:\t%d (%s)\n", len(s.Workers), strings.Join(s.Workers, ", "))
 	}
+	if s.PendingPosts > 0 {
+		fmt.Fprintln(w, "Feeds:\tcurrent; reads merge the pending posts, which costs them more")
+	}
+	for _, standby := range s.Standbys {
+		fmt.Fprintf(w, "Standby:\t%s %s\n", standby.Address, describeStandby(standby))
+	}
 	fmt.Fprintf(w, "Erasures:\t%d pending\n", s.PendingErasures)
 
 	heading := "\nAUTHOR\tFOLLOWERS\tTIER\tRATE\tPOSTS/MIN\tWAITING\n"
@@ -76,6 +84,17 @@ func (s overview) describe(out io.Writer) {
 		}
 	}
 	_ = w.Flush()
+}
+
+func describeStandby(s pg.StandbyStatus) string {
+	text := "is in use"
+	if !s.Usable {
+		text = "is PASSED OVER: " + s.Error
+	}
+	if s.LagBytes != nil {
+		text += fmt.Sprintf(" (%s of log to replay)", humanize.IBytes(uint64(*s.LagBytes)))
+	}
+	return text
 }
 
 func perSecond(rate int64) string {

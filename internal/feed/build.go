@@ -6,6 +6,7 @@ import (
 
 	"github.com/fanline/fanline/internal/graph"
 	"github.com/fanline/fanline/internal/platform/ids"
+	"github.com/fanline/fanline/internal/platform/pg"
 	"github.com/fanline/fanline/internal/store/cache"
 	"github.com/fanline/fanline/internal/store/timeline"
 )
@@ -16,12 +17,13 @@ func (s *Service) Rebuild(ctx context.Context, snapshot cache.Snapshot) error {
 	if err != nil {
 		return err
 	}
-	return s.build(ctx, draft{reader: snapshot.Reader, epoch: snapshot.Position.Epoch(), view: view})
+	return s.build(ctx, draft{reader: snapshot.Reader, source: snapshot.Source(), epoch: snapshot.Position.Epoch(), view: view})
 }
 
 // draft is what a timeline is built from.
 type draft struct {
 	reader graph.Reader
+	source pg.Source          // of the snapshot that found the reader
 	epoch  cache.Epoch        // from before the view was read
 	view   graph.View         // from Postgres
 	old    *timeline.Timeline // to be patched; nil for a rebuild

@@ -114,7 +114,7 @@ func (r *Reading) fromPostgres(ctx context.Context, authors []ids.User, after, b
 		return nil, nil
 	}
 	err = r.service.gate(ctx, func() error {
-		found, err = r.service.deps.Posts.Newest(ctx, authors, after, before, n)
+		found, err = r.service.deps.Posts.On(r.Snapshot.Source()).Newest(ctx, authors, after, before, n)
 		return err
 	})
 	return found, err

@@ -128,7 +128,7 @@ func (r *Reading) loadView(ctx context.Context) error {
 		addedAfter = r.Timeline.Stamp.Version
 	}
 	return r.service.gate(ctx, func() (err error) {
-		r.View, err = r.service.deps.Graph.View(ctx, reader, addedAfter)
+		r.View, err = r.service.deps.Graph.View(ctx, r.Snapshot.Source(), reader, addedAfter)
 		return err
 	})
 }

@@ -47,7 +47,7 @@ func (s *Service) refillLater(r *Reading) {
 	if !s.TrustsRedis(&r.Snapshot) {
 		return
 	}
-	d := draft{reader: r.Snapshot.Reader, epoch: r.Snapshot.Position.Epoch(), view: r.View, old: r.Timeline}
+	d := draft{reader: r.Snapshot.Reader, source: r.Snapshot.Source(), epoch: r.Snapshot.Position.Epoch(), view: r.View, old: r.Timeline}
 	q := s.refills
 	q.mu.Lock()
 	defer q.mu.Unlock()
@@ -99,7 +99,7 @@ func (s *Service) refill(d draft) error {
 	}
 	if d.old != nil && d.view.Version == d.old.Stamp.Version { // the read had only the timeline's part of the view
 		err := s.gate(ctx, func() (err error) {
-			d.view, err = s.deps.Graph.View(ctx, d.reader, d.old.Stamp.Version)
+			d.view, err = s.deps.Graph.View(ctx, d.source, d.reader, d.old.Stamp.Version)
 			return err
 		})
 		if err != nil {

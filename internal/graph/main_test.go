@@ -50,7 +50,7 @@ func (f fixture) reader(name string) graph.Reader {
 
 func (f fixture) view(name string) graph.View {
 	f.T.Helper()
-	view, err := f.Graph.View(f.Ctx, f.reader(name), math.MaxInt64)
+	view, err := f.Graph.View(f.Ctx, f.DB, f.reader(name), math.MaxInt64)
 	rig.Must(f.T, err)
 	return view
 }

@@ -18,9 +18,10 @@ import (
 	"github.com/fanline/fanline/internal/store/timeline"
 )
 
-// Ops holds what the work acts on. It only reads from DB.
+// Ops holds what the work acts on. It only reads from DB, and only reports on Standbys.
 type Ops struct {
 	DB        *pg.DB
+	Standbys  *pg.Standbys
 	Graph     *graph.Graph
 	Posts     *store.Posts
 	Timelines *timeline.Store

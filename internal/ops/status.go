@@ -8,22 +8,24 @@ import (
 
 	"github.com/fanline/fanline/internal/fanout"
 	"github.com/fanline/fanline/internal/fanout/queue"
+	"github.com/fanline/fanline/internal/platform/pg"
 )
 
 // Status is what is still owed. It comes from Postgres and this process alone, so it is cheap to poll.
 type Status struct {
-	PendingPosts    int64            `json:"pending_posts" doc:"0 only when every accepted post is delivered"`
-	OldestPendingMS int64            `json:"oldest_pending_ms"`
-	PendingErasures int64            `json:"pending_erasures"`
-	Queues          []fanout.Backlog `json:"queues" nullable:"false"`
-	RedisUp         bool             `json:"redis_up" doc:"Whether the answering process can use the timelines' Redis"`
-	RedisError      string           `json:"redis_error,omitzero" required:"false" doc:"Why it cannot"`
-	Version         string           `json:"version"`
+	PendingPosts    int64              `json:"pending_posts" doc:"0 only when every accepted post is delivered"`
+	OldestPendingMS int64              `json:"oldest_pending_ms"`
+	PendingErasures int64              `json:"pending_erasures"`
+	Queues          []fanout.Backlog   `json:"queues" nullable:"false"`
+	RedisUp         bool               `json:"redis_up" doc:"Whether the answering process can use the timelines' Redis"`
+	RedisError      string             `json:"redis_error,omitzero" required:"false" doc:"Why it cannot"`
+	Standbys        []pg.StandbyStatus `json:"standbys" nullable:"false" doc:"The Postgres standbys, as the answering process last found them"`
+	Version         string             `json:"version"`
 }
 
 // Status reads the backlog.
 func (o *Ops) Status(ctx context.Context) (status Status, err error) {
-	status = Status{RedisUp: true, Version: o.Version}
+	status = Status{RedisUp: true, Standbys: o.Standbys.Status(), Version: o.Version}
 	if reason := o.Timelines.Distrust(); reason != nil {
 		status.RedisUp, status.RedisError = false, reason.Error()
 	}

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/jackc/pgx/v5"
+
 	"github.com/fanline/fanline/internal/platform/ids"
 	"github.com/fanline/fanline/internal/platform/pg"
 )
@@ -43,7 +45,7 @@ func (p *Posts) Newest(ctx context.Context, authors []ids.User, after, before id
 
 // NewestOfEach returns, ascending, each author's newest n ids above after and below their own before.
 func (p *Posts) NewestOfEach(ctx context.Context, authors []ids.User, befores []ids.Post, after ids.Post, n int) ([][]ids.Post, error) {
-	packed, err := pg.Column[[]byte](ctx, p.db, `
+	packed, err := p.packedLists(ctx, `
 		SELECT (SELECT string_agg(int8send(live_id), '') FROM (
 			SELECT live_id FROM posts WHERE author = a.author AND live_id > $3 AND live_id < a.before
 			ORDER BY live_id DESC LIMIT $4) newest)
@@ -57,6 +59,11 @@ func (p *Posts) NewestOfEach(ctx context.Context, authors []ids.User, befores []
 		slices.Reverse(lists[i])
 	}
 	return lists, nil
+}
+
+// packedLists runs a heavy query whose rows are each a list of packed numbers.
+func (p *Posts) packedLists(ctx context.Context, sql string, args ...any) ([][]byte, error) {
+	return pg.Select[[]byte]{SQL: sql, Scan: pgx.RowTo[[]byte]}.Run(ctx, p.heavy, args...)
 }
 
 // Entry is a post's id and author.
@@ -77,7 +84,7 @@ func (p *Posts) RepostsBy(ctx context.Context, originals []ids.Post, authors []i
 }
 
 func (p *Posts) reposts(ctx context.Context, originals []ids.Post, clause string, arg any) ([][]Entry, error) {
-	packed, err := pg.Column[[]byte](ctx, p.db, `
+	packed, err := p.packedLists(ctx, `
 		SELECT (SELECT string_agg(int8send(id) || int8send(author), '') FROM (
 			SELECT id, author FROM posts WHERE repost_of = original AND NOT deleted `+clause+`) r)
 		FROM unnest($1::bigint[]) original`, ids.Ints(originals), arg)

@@ -22,10 +22,16 @@ import (
 var ErrNoPost = fault.New(fault.NotFound, "id", "names no post, or one that was deleted")
 
 // Posts reads and writes posts. Every change to a stored post is logged in the same statement.
-type Posts struct{ db *pg.DB }
+type Posts struct {
+	db    *pg.DB
+	heavy pg.Source // where posts, and lists of them, are loaded from
+}
 
 // NewPosts returns the Posts stored in db.
-func NewPosts(db *pg.DB) *Posts { return &Posts{db: db} }
+func NewPosts(db *pg.DB) *Posts { return &Posts{db: db, heavy: db} }
+
+// On returns the same Posts, with their heavy reads made on the source.
+func (p *Posts) On(source pg.Source) *Posts { return &Posts{db: p.db, heavy: source} }
 
 // Find returns the id of the post, live or deleted, that an author stored under an external id.
 func (p *Posts) Find(ctx context.Context, author, externalID string) (id ids.Post, err error) {

@@ -27,12 +27,21 @@ func TestFeedsMatchTheModel(t *testing.T) {
 	for _, adaptive := range []bool{false, true} {
 		t.Run(fmt.Sprint("adaptive=", adaptive), func(t *testing.T) {
 			t.Parallel()
-			r := rig.New(t, func(c *config.Config) { c.Adaptive, c.AuthorRate, c.TierDwell = adaptive, 0, 0 })
+			var replicated *replication
+			steps := everyStep
+			r := rig.New(t, func(c *config.Config) {
+				c.Adaptive, c.AuthorRate, c.TierDwell = adaptive, 0, 0
+				if adaptive { // the other subtest covers doing without a standby
+					replicated, steps = replicate(t, c), slices.Concat(everyStep, standbySteps)
+				}
+			})
 			valve := r.Valve("1m")
 			rapid.Check(t, func(rt *rapid.T) {
 				m := newMachine(t.Context(), rt, r, valve)
-				rt.Repeat(map[string]func(*rapid.T){"step": func(*rapid.T) { m.step(everyStep) }})
+				m.replication = replicated
+				rt.Repeat(map[string]func(*rapid.T){"step": func(*rapid.T) { m.step(steps) }})
 				m.audit()
+				m.countStandbyReads()
 			})
 		})
 	}
@@ -46,6 +55,8 @@ type machine struct {
 	slow  rig.Manual // a third pod, which reaches Redis through the valve
 	valve *rig.Valve
 	rig   *rig.Rig
+
+	replication *replication // nil without a standby
 
 	shortPages bool // a few hidden posts cut a page short
 

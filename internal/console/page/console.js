@@ -74,7 +74,8 @@ function drawHealth(s) {
   $("#health").replaceChildren(
     s.queue_redis_up ? pill(s.workers.length ? "good" : "bad", counted(s.workers.length, "worker"), s.workers.join("\n")) : pill("bad", `Queue Redis ${s.queue_redis_full ? "full" : "down"}`, s.queue_redis_error),
     s.redis_up ? pill(s.redis_fill > 0.9 ? "warn" : "good", `Redis ${memory}`) : pill("bad", "Redis down", s.redis_error),
-    pill("", `${counted(s.pending_posts, "post")} pending`),
+    ...s.standbys.map((standby) => (standby.usable ? pill("good", `Standby ${standby.address}`) : pill("warn", `Standby ${standby.address} passed over`, standby.error))),
+    pill("", `${counted(s.pending_posts, "post")} pending`, "Feeds show them already. Reads merge them until they are delivered, which costs more."),
     ...s.paused_queues.map((queue) => pill("bad", `${queue} paused`)),
     ...s.queues.filter((q) => q.failing_chunks).map((q) => pill("bad", `${counted(q.failing_chunks, "job")} failing in ${q.queue}`)));
 }

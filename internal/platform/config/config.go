@@ -12,10 +12,11 @@ import (
 
 // Config holds the settings shared by all four programs. Flags documents each field.
 type Config struct {
-	PostgresURL    string
-	PostgresSchema string
-	RedisURL       string
-	QueueRedisURL  string
+	PostgresURL         string
+	PostgresReplicaURLs string
+	PostgresSchema      string
+	RedisURL            string
+	QueueRedisURL       string
 
 	APIKeys          []string
 	TokenSecrets     []string
@@ -78,6 +79,7 @@ func (c *Config) Flags() *pflag.FlagSet {
 		AuthorsPerPass: 256, QuickReturn: 2000, HiddenPerPage: 10_000, CatchUp: 20_000, InFlight: 512, Backfills: 100_000, Redeliveries: 100_000,
 	}
 	f.StringVar(&c.PostgresURL, "postgres-url", "", "Postgres, directly or through a transaction pooler (required)")
+	f.StringVar(&c.PostgresReplicaURLs, "postgres-replica-urls", "", "hot standbys that take the API's heavy reads, comma-separated; they may lag by any amount")
 	f.StringVar(&c.PostgresSchema, "postgres-schema", "", "Postgres schema of the tables; empty means where they are, or fanline for a new installation")
 	f.StringVar(&c.RedisURL, "redis-url", "", "Redis for timelines: standalone, Sentinel or Cluster (required)")
 	f.StringVar(&c.QueueRedisURL, "queue-redis-url", "", "Redis for the job queues, set to noeviction; empty means the timelines' Redis")

@@ -36,6 +36,10 @@ type Set struct {
 	Lapses          prometheus.Counter
 	Passes          *prometheus.CounterVec
 
+	HeavyReads    *prometheus.CounterVec
+	StandbyUsable *prometheus.GaugeVec
+	StandbyLag    *prometheus.GaugeVec
+
 	RedisUp        prometheus.Gauge
 	RedisUsed      prometheus.Gauge
 	RedisFill      prometheus.Gauge
@@ -85,6 +89,10 @@ func New() *Set {
 		AdaptiveFlips:   counter("adaptive_flips", "Follows that adaptive delivery moved between push and pull.", "to"),
 		Lapses:          counter("lapsed_readers", "Readers found inactive.").WithLabelValues(),
 		Passes:          counter("scheduler_passes", "Scheduler passes.", "duty", "result"),
+
+		HeavyReads:    counter("heavy_reads", "Postgres queries that a standby could take, by the kind of server that answered.", "server"),
+		StandbyUsable: gauge("standby_usable", "Whether this process sends reads to a Postgres standby.", "standby"),
+		StandbyLag:    gauge("standby_lag_bytes", "How much of the primary's log a standby had yet to replay at its last check; NaN if unknown.", "standby"),
 
 		RedisUp:        gauge("redis_up", "Whether this process can use the timelines' Redis.").WithLabelValues(),
 		RedisUsed:      gauge("redis_memory_bytes", "Memory used by the timelines' Redis, over all primaries.").WithLabelValues(),

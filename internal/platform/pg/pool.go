@@ -36,13 +36,21 @@ const sessionSettings = `
 // Open connects to Postgres, directly or through a transaction pooler. Given "" as the schema, it
 // finds an existing installation, or else chooses the place for a new one.
 func Open(ctx context.Context, url, schema string) (*DB, error) {
-	cfg, err := parseURL(url)
+	cfg, err := parseURL("FANLINE_POSTGRES_URL", url)
 	if err != nil {
 		return nil, err
 	}
+	db, err := open(ctx, cfg, schema)
+	if err != nil {
+		return nil, fmt.Errorf("connect to Postgres (check FANLINE_POSTGRES_URL): %w", err)
+	}
+	return db, nil
+}
+
+func open(ctx context.Context, cfg *pgxpool.Config, schema string) (_ *DB, err error) {
 	db := &DB{schema: schema, quota: newQuota(int(cfg.MaxConns)), writers: newQuota(half(int(cfg.MaxConns)))}
 	if err := db.inspect(ctx, cfg.ConnConfig); err != nil {
-		return nil, fmt.Errorf("connect to Postgres (check FANLINE_POSTGRES_URL): %w", err)
+		return nil, err
 	}
 	params := cfg.ConnConfig.RuntimeParams
 	params["application_name"] = sessionName(params["application_name"], db.pooled)
@@ -56,8 +64,10 @@ func Open(ctx context.Context, url, schema string) (*DB, error) {
 		}
 	}
 	cfg.ConnConfig.Tracer = db.quota
-	db.Pool, err = pgxpool.NewWithConfig(ctx, cfg)
-	return db, err
+	if db.Pool, err = pgxpool.NewWithConfig(ctx, cfg); err != nil {
+		return nil, err
+	}
+	return db, nil
 }
 
 const oldestVersion = 15

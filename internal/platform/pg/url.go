@@ -2,7 +2,6 @@ package pg
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"net"
 	"strconv"
@@ -13,12 +12,12 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 )
 
-// parseURL reads FANLINE_POSTGRES_URL, and adds Fanline's defaults and its rules for connections.
-func parseURL(url string) (*pgxpool.Config, error) {
+// parseURL reads a setting's URL, and adds Fanline's defaults and its rules for connections.
+func parseURL(setting, url string) (*pgxpool.Config, error) {
 	cfg, err := pgxpool.ParseConfig(url)
 	// The error can quote the password, and one with a bare slash ends up in the database's name.
 	if err != nil || strings.Contains(cfg.ConnConfig.Host+cfg.ConnConfig.Database, "@") {
-		return nil, errors.New("FANLINE_POSTGRES_URL cannot be read; write it as postgres://user:password@host:5432/database, with the password percent-encoded")
+		return nil, unreadable(setting)
 	}
 	if !strings.Contains(url, "pool_max_conns") {
 		cfg.MaxConns = 20
@@ -42,17 +41,21 @@ func parseURL(url string) (*pgxpool.Config, error) {
 		// A session stays read-only after its database or role has ceased to be.
 		return survives(c, failure) && failure.Code != readOnlyTransaction
 	}
-	return cfg, applyKeepalives(conn)
+	return cfg, applyKeepalives(setting, conn)
+}
+
+func unreadable(setting string) error {
+	return fmt.Errorf("%s cannot be read; write it as postgres://user:password@host:5432/database, with the password percent-encoded", setting)
 }
 
 // applyKeepalives carries out libpq's TCP options, which pgx would send to the server as settings.
-func applyKeepalives(conn *pgconn.Config) error {
+func applyKeepalives(setting string, conn *pgconn.Config) error {
 	options := map[string]int{"keepalives": 1, "keepalives_idle": 0, "keepalives_interval": 0, "keepalives_count": 0}
 	for name := range options {
 		if text, given := conn.RuntimeParams[name]; given {
 			n, err := strconv.ParseUint(text, 10, 15)
 			if err != nil {
-				return fmt.Errorf("FANLINE_POSTGRES_URL: %s must be a whole number from 0 to 32767", name)
+				return fmt.Errorf("%s: %s must be a whole number from 0 to 32767", setting, name)
 			}
 			options[name] = int(n)
 			delete(conn.RuntimeParams, name)

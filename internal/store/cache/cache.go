@@ -36,12 +36,10 @@ type Cache struct {
 	// OnPosts, if set before first use, hears of the new posts up to an arrival before any Snapshot
 	// covers them. missed says that there were others, which it will never hear of.
 	OnPosts func(posts []store.NewPost, through ids.Arrival, missed bool)
-	// OnPoint, if set before first use, hears how far Postgres's log has got before the cache applies
-	// anything from it. Without one the log is left alone, since not every service shows it.
-	OnPoint func(pg.Point)
 
 	db        *pg.DB
-	posts     *store.Posts
+	standbys  *pg.Standbys
+	posts     *store.Posts // which loads from the standbys
 	loader    *loader
 	opts      Options
 	metrics   *metrics.Set
@@ -53,9 +51,10 @@ type Cache struct {
 	quiet  bool                     // the last refresh found no new post
 }
 
-// New returns an empty Cache.
-func New(db *pg.DB, posts *store.Posts, opts Options, m *metrics.Set) *Cache {
-	c := &Cache{db: db, posts: posts, loader: newLoader(posts, opts.Loads), opts: opts, metrics: m, progress: newProgressReader(db)}
+// New returns an empty Cache. It tells the standbys how new their answers must be, so they serve no other Cache.
+func New(db *pg.DB, standbys *pg.Standbys, posts *store.Posts, opts Options, m *metrics.Set) *Cache {
+	posts = posts.On(standbys)
+	c := &Cache{db: db, standbys: standbys, posts: posts, loader: newLoader(posts, opts.Loads), opts: opts, metrics: m, progress: newProgressReader(db)}
 	c.refreshes = batch.Batcher[string, Snapshot]{Run: c.refresh, Timeout: 2 * time.Second, Max: 500}
 	c.latest.Store(new(Snapshot))
 	return c
@@ -110,9 +109,8 @@ func (c *Cache) catchUp(ctx context.Context, names []string) (*Snapshot, []graph
 	if err != nil {
 		return nil, nil, err
 	}
-	if c.OnPoint != nil {
-		c.OnPoint(pg.Point{Epoch: found.position.moment.Epoch, LSN: found.lsn})
-	}
+	// This precedes the news, so that no later load can bring back what the news has invalidated.
+	c.standbys.Require(pg.Point{Epoch: found.position.moment.Epoch, LSN: found.lsn})
 	next, err := c.advance(ctx, last, found)
 	if err != nil {
 		return nil, nil, err
@@ -140,7 +138,7 @@ func (c *Cache) advance(ctx context.Context, last *Snapshot, found news) (*Snaps
 	} else if next, err = c.startAfresh(ctx, found.position); err != nil {
 		return nil, err
 	}
-	next.Position = found.position
+	next.Position, next.source = found.position, c.standbys
 	if c.OnPosts != nil {
 		c.OnPosts(found.posts, found.position.newest, !changes.complete)
 	}

@@ -13,7 +13,8 @@ import (
 	"github.com/fanline/fanline/internal/store"
 )
 
-// positionColumns is the present Position, whether the server is a standby and, if $1, its log position.
+// positionColumns is the present Position, whether the server is a standby and, if $1, its log position,
+// which only standbys need and not every provider shows.
 const positionColumns = `
 	e.id, ` + pg.NowMicros + `, last_arrival, last_backdated, (SELECT coalesce(max(seq), 0) FROM changes), pg_is_in_recovery(),
 	CASE WHEN $1 AND NOT pg_is_in_recovery() THEN (pg_current_wal_flush_lsn() - '0/0')::bigint ELSE 0 END`
@@ -44,7 +45,7 @@ func (c *Cache) ask(ctx context.Context, last *Snapshot, names []string, quiet b
 	if last.Contents == nil {
 		mostPosts = 0
 	}
-	query, args := newsQuery, []any{c.OnPoint != nil, int64(last.Position.newest), mostPosts}
+	query, args := newsQuery, []any{c.standbys.Listed(), int64(last.Position.newest), mostPosts}
 	if quiet {
 		query, args = quietQuery, args[:1]
 	}

@@ -39,11 +39,15 @@ type Snapshot struct {
 	Reader   graph.Reader
 	Contents *Contents // at least as new as Position
 
+	source  pg.Source
 	history pg.History
 	redis   *store.RedisState
 	tail    tail
 	lag     *lag // nil while it is unknown what has been delivered
 }
+
+// Source is where to make heavy reads that need only be as new as the snapshot. It may use a standby.
+func (s *Snapshot) Source() pg.Source { return s.source }
 
 // TrustsRedis reports whether timelines may be read from the Redis with the given identity.
 func (s *Snapshot) TrustsRedis(identity int64) bool {

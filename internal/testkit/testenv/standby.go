@@ -10,7 +10,7 @@ import (
 // Primary starts a Postgres server of the test's own, which it may stop or give standbys.
 func Primary(t testing.TB) *localdb.Postgres {
 	t.Helper()
-	server, err := localdb.StartPostgres(context.Background(), t.TempDir(), "-c", "fsync=off", "-c", "full_page_writes=off")
+	server, err := localdb.StartPostgres(context.Background(), t.TempDir(), "-c", "fsync=off", "-c", "wal_retrieve_retry_interval=100ms")
 	if err != nil {
 		t.Fatal(err)
 	}
