@@ -55,15 +55,16 @@ groups:
           summary: "Over 1% of home reads take more than half a second"
           runbook: docs/runbooks/FanlineReadsSlow.md
 
+      # Reads merge what is pending, so lag hides no post. If it slows them, FanlineReadsSlow wakes someone.
       # Every scheduler reports the same gauges, hence max.
       - alert: FanlineDeliveryLate
         expr: |
           max by (queue) (fanline_oldest_pending_seconds{queue="fanout-small"}) > 30
           or max by (queue) (fanline_oldest_pending_seconds{queue="fanout-large"}) > 300
         for: 5m
-        labels: {severity: critical}
+        labels: {severity: warning}
         annotations:
-          summary: "A post on {{ $labels.queue }} has waited {{ $value | humanizeDuration }}"
+          summary: "A post on {{ $labels.queue }} has waited {{ $value | humanizeDuration }}, so reads cost more"
           runbook: docs/runbooks/FanlineDeliveryLate.md
 
       - alert: FanlineJobsFailing
@@ -75,6 +76,15 @@ groups:
         annotations:
           summary: "Jobs on {{ $labels.queue }} keep failing"
           runbook: docs/runbooks/FanlineJobsFailing.md
+
+      # The average catches a standby that comes and goes.
+      - alert: FanlineStandbyUnused
+        expr: min by (standby) (avg_over_time(fanline_standby_usable[5m])) < 0.5
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "The Postgres standby {{ $labels.standby }} is passed over, so other servers take its reads"
+          runbook: docs/runbooks/FanlineStandbyUnused.md
 
       # Below the 90% that the scheduler sheds timelines down to, so shedding does not clear it.
       - alert: FanlineRedisFilling

@@ -127,17 +127,17 @@ tests:
       - alertname: FanlineDeliveryLate
         eval_time: 16m
         exp_alerts:
-          - exp_labels: {severity: critical, queue: fanout-small}
+          - exp_labels: {severity: warning, queue: fanout-small}
             exp_annotations:
-              summary: A post on fanout-small has waited 1m 0s
+              summary: A post on fanout-small has waited 1m 0s, so reads cost more
               runbook: docs/runbooks/FanlineDeliveryLate.md
       - {alertname: FanlineDeliveryLate, eval_time: 21m}
       - alertname: FanlineDeliveryLate
         eval_time: 26m
         exp_alerts:
-          - exp_labels: {severity: critical, queue: fanout-large}
+          - exp_labels: {severity: warning, queue: fanout-large}
             exp_annotations:
-              summary: A post on fanout-large has waited 10m 0s
+              summary: A post on fanout-large has waited 10m 0s, so reads cost more
               runbook: docs/runbooks/FanlineDeliveryLate.md
 
   - name: failures are expected while Redis is down, but not once it is back
@@ -155,6 +155,23 @@ tests:
               summary: Jobs on fanout-small keep failing
               runbook: docs/runbooks/FanlineJobsFailing.md
       - {alertname: FanlineJobsFailing, eval_time: 21m}
+
+  - name: one standby restarts, and another is mostly passed over by one pod until it is mended
+    interval: 1m
+    input_series:
+      - {series: 'fanline_standby_usable{standby="one:5432", instance="a"}', values: 1x4 0x4 1x30}
+      - {series: 'fanline_standby_usable{standby="two:5432", instance="a"}', values: 1x40}
+      - {series: 'fanline_standby_usable{standby="two:5432", instance="b"}', values: 1x4 0x4 1 0x4 1 0x4 1 0x4 1x12}
+    alert_rule_test:
+      - {alertname: FanlineStandbyUnused, eval_time: 15m}
+      - alertname: FanlineStandbyUnused
+        eval_time: 25m
+        exp_alerts:
+          - exp_labels: {severity: warning, standby: "two:5432"}
+            exp_annotations:
+              summary: The Postgres standby two:5432 is passed over, so other servers take its reads
+              runbook: docs/runbooks/FanlineStandbyUnused.md
+      - {alertname: FanlineStandbyUnused, eval_time: 35m}
 
   - name: it keeps firing while the scheduler sheds
     interval: 1m

@@ -7,6 +7,8 @@ resources:
   - network.yaml
 components:
   - ../../autoscaling/keda # or ../../autoscaling/hpa
+patches:
+  - path: standbys.yaml
 images:
   - name: fanline
     newName: registry.example.com/fanline

@@ -9,7 +9,7 @@ spec:
   policyTypes: [Egress]
   egress:
     - ports:
-        - port: 5432 # Postgres
+        - port: 5432 # Postgres and its standbys
         - port: 6432 # PgBouncer
         - port: 6379 # Redis
         - port: 6380 # Redis with TLS
