@@ -26,6 +26,8 @@ const (
 	promisedRecovery = 15 * time.Second
 	// spinning is the share of a core past which a program that has almost nothing to do is at fault.
 	spinning = 0.2
+	// mayGoCold is how many timelines a fault may catch in the middle of a change.
+	mayGoCold = 2
 )
 
 func TestChaos(t *testing.T) {
@@ -35,7 +37,7 @@ func TestChaos(t *testing.T) {
 		clustered, adaptive bool
 		short               []string
 	}{
-		{"standalone/fixed", false, false, []string{"kill -9 worker", "Redis old snapshot", "Postgres crash"}},
+		{"standalone/fixed", false, false, []string{"every worker killed", "Redis old snapshot", "Postgres crash", "Postgres restored from a backup", "standby replay paused"}},
 		{"standalone/adaptive", false, true, nil},
 		{"cluster/fixed", true, false, nil},
 		{"cluster/adaptive", true, true, []string{"Redis resharding", "Redis failover"}},
@@ -58,7 +60,8 @@ type outcome struct {
 	experience
 	recovery time.Duration
 	redriven int // chunks whose jobs it lost
-	kept     int // feeds then compared from a timeline built before it
+	rebuilt  int // timelines
+	kept     int // timelines that were built before it, and compared after it
 }
 
 // endure deals the faults like cards, so that every kind comes up equally often.
@@ -82,7 +85,10 @@ func (s *site) endure(faults []fault, count int) {
 		}
 	}
 	s.check(true)
-	if kept < keepers*steadyReaders/4 {
+	if s.announced.Load() == 0 {
+		s.t.Error("no update held a post, so none was judged")
+	}
+	if kept < keepers*readers/2 {
 		s.t.Errorf("only %d warm timelines outlived %d faults that should leave them be, so a lost delivery could go unseen", kept, keepers)
 	}
 	if *faultCount == 0 { // CI's machines are too busy to judge time on
@@ -98,42 +104,46 @@ func (s *site) endure(faults []fault, count int) {
 	}
 }
 
-// suffer does one fault under load, and compares feeds before another can rebuild them.
+// suffer does one fault under load, and checks the timelines before another fault can rebuild them.
 func (s *site) suffer(f fault) (o outcome) {
-	const redrives, hits = "fanline_redrives_total", `fanline_cache_lookups_total{cache="timeline",result="hit"}`
-	before := s.views()
-	s.seen = experience{}
+	s.before, s.excused, s.seen = s.views(), 0, experience{}
+	rebuilt := s.count("api", rebuilds)
 	stop := s.start()
 	defer stop()
-	time.Sleep(pace)
+	s.awaitCheckpoint()
 	mend := f.do(s)
 	start := time.Now()
-	o.redriven = -s.metric(redrives)
-	if s.clustered() { // or a post that misses the dead primary could pass for recovery
-		testenv.Eventually(s.t, "three primaries are up", func() bool { return len(s.timelines.primaries()) >= 3 })
-	}
-	s.publish(author(0))
-	s.awaitDelivery()
+	redriven := s.count(anyProgram, "fanline_redrives_total")
+	s.awaitRecovery()
 	o.recovery = time.Since(start)
 	stop()
-	s.awaitDelivery()
-	o.experience, o.redriven = s.seen, o.redriven+s.metric(redrives)
+	o.experience = s.seen
 
-	warm := -s.metric(hits)
 	s.check(false)
-	warm += s.metric(hits)
-	for key, view := range s.views() {
-		if before[key] == view && o.kept < warm {
-			o.kept++
-		}
+	compared := s.checkTimelines()
+	s.warm()
+	o.redriven, o.rebuilt = redriven(), rebuilt()
+	o.kept = max(0, compared-o.rebuilt)
+	// Sometimes both APIs rebuild the same one.
+	if allowed := mayGoCold + s.excused*3/2; f.keeps && o.rebuilt > allowed {
+		s.t.Errorf("%s: %d timelines were rebuilt, and it gave cause for %d at most", f.name, o.rebuilt, allowed)
 	}
 	if mend != nil {
 		mend()
 	}
 	if s.clustered() {
-		s.timelines.awaitAgreement()
+		s.timelines.awaitAgreement(3)
 	}
 	return o
+}
+
+// awaitRecovery waits until every API uses Redis, and a new post and all before it are delivered.
+func (s *site) awaitRecovery() {
+	if s.clustered() { // or a post that misses the dead primary could pass for recovery
+		testenv.Eventually(s.t, "three primaries are up", func() bool { return len(s.timelines.primaries()) >= 3 })
+	}
+	s.publish(author(0))
+	s.awaitDelivery()
 }
 
 func byRecovery(a, b outcome) int { return cmp.Compare(a.recovery, b.recovery) }
@@ -141,17 +151,18 @@ func byRecovery(a, b outcome) int { return cmp.Compare(a.recovery, b.recovery) }
 func (s *site) report(outcomes map[string][]outcome) {
 	var text strings.Builder
 	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "fault\ttimes\trecovery median\tworst\trequests\trefused\tbroken\tslowest\tre-driven\twarm compared")
+	fmt.Fprintln(table, "fault\ttimes\trecovery median\tworst\trequests\trefused\tbroken\tslowest\tre-driven\trebuilt\twarm compared")
 	for _, name := range slices.Sorted(maps.Keys(outcomes)) {
 		all := slices.SortedFunc(slices.Values(outcomes[name]), byRecovery)
 		var sum outcome
 		for _, o := range all {
 			sum.experience = experience{sum.requests + o.requests, sum.refused + o.refused, sum.broken + o.broken, max(sum.slowest, o.slowest)}
-			sum.redriven, sum.kept = sum.redriven+o.redriven, sum.kept+o.kept
+			sum.redriven, sum.rebuilt, sum.kept = sum.redriven+o.redriven, sum.rebuilt+o.rebuilt, sum.kept+o.kept
 		}
-		fmt.Fprintf(table, "%s\t%d\t%.1f s\t%.1f s\t%d\t%d\t%d\t%.1f s\t%d\t%d\n", name, len(all), all[len(all)/2].recovery.Seconds(),
-			all[len(all)-1].recovery.Seconds(), sum.requests, sum.refused, sum.broken, sum.slowest.Seconds(), sum.redriven, sum.kept)
+		fmt.Fprintf(table, "%s\t%d\t%.1f s\t%.1f s\t%d\t%d\t%d\t%.1f s\t%d\t%d\t%d\n", name, len(all), all[len(all)/2].recovery.Seconds(),
+			all[len(all)-1].recovery.Seconds(), sum.requests, sum.refused, sum.broken, sum.slowest.Seconds(), sum.redriven, sum.rebuilt, sum.kept)
 	}
 	_ = table.Flush() // into memory
-	s.t.Logf("seed %d; with Redis down or full, no program used over %.0f%% of a core\n%s", *chaosSeed, 100*s.busiest, &text)
+	s.t.Logf("seed %d; %d reads compared; with Redis down or full, no program used over %.0f%% of a core\n%s",
+		*chaosSeed, s.compared.Load(), 100*s.busiest, &text)
 }

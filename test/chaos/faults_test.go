@@ -3,16 +3,10 @@
 package chaos
 
 import (
-	"os"
-	"path/filepath"
 	"slices"
 	"syscall"
 	"time"
 
-	"github.com/jackc/pgx/v5"
-
-	"github.com/fanline/fanline/internal/platform/pg"
-	"github.com/fanline/fanline/internal/testkit/rig"
 	"github.com/fanline/fanline/internal/testkit/testenv"
 )
 
@@ -22,24 +16,16 @@ import (
 type fault struct {
 	name  string
 	do    func(*site) (mend func())
-	keeps bool // timelines have no reason to go cold
+	keeps bool // timelines must stay warm, but for those that it excuses
 }
 
 func faultsOf(clustered bool) []fault {
-	faults := []fault{
-		{"Redis flush", flush, false},
-		{"Redis eviction", evict, false},
-		{"Redis old snapshot", rollBack, false},
-		{"Redis full, noeviction", fill("noeviction"), false},
-		{"Redis full, allkeys-lru", fill("allkeys-lru"), false},
-		{"Redis outage", outage, false},
-		{"Redis pause", func(s *site) func() { return s.pause(pick(s, s.timelines.primaries()).PID()) }, !clustered},
-		{"queue flush", flushQueue, true},
-		{"Postgres crash", stopPostgres(true), false},
-		{"Postgres restart", stopPostgres(false), false},
-		{"Postgres pause", pausePostgres, true},
-	}
-	faults = append(faults, postgresFaults...)
+	faults := slices.Concat(redisFaults(clustered), postgresFaults, standbyFaults, []fault{
+		{"every worker killed", killWorkers, true},
+		{"every worker paused", pauseWorkers, true},
+		{"an author throttled", throttle, true},
+		{"an import of posts", importPosts, true},
+	})
 	for _, name := range oneOfEach {
 		faults = append(faults,
 			fault{"kill -9 " + name, end(name, (*process).kill), true},
@@ -52,12 +38,7 @@ func faultsOf(clustered bool) []fault {
 			fault{server + " link slow", onLinks(server, slow), true},
 			fault{server + " link silent", onLinks(server, silence), true})
 	}
-	if clustered {
-		return append(faults, fault{"Redis failover", failOverCluster, false}, fault{"Redis resharding", reshard, true},
-			fault{"queue outage", func(s *site) func() { return s.without(s.queue) }, true},
-			fault{"queue planned failover", handOver, true})
-	}
-	return append(faults, fault{"Redis failover", failOver, false}, fault{"Redis planned failover", handOver, false})
+	return faults
 }
 
 // hold is how long a fault lasts: either side of the programs' timeouts of one and two seconds.
@@ -84,7 +65,7 @@ func (s *site) drag() (end func()) {
 	time.Sleep(3 * pace)
 	testenv.Eventually(s.t, "a job is running", func() bool {
 		s.publish(newcomer)
-		return len(s.queue.keys("asynq:*:active")) > 0
+		return len(s.queue.keys("asynq:*:active")) > 0 || s.t.Failed()
 	})
 	return func() { setDelay(links, 0) }
 }
@@ -122,6 +103,52 @@ func (s *site) pause(pids ...int) func() {
 	return nil
 }
 
+func killWorkers(s *site) func() {
+	undrag := s.drag()
+	for _, p := range s.named("worker") {
+		p.kill()
+	}
+	undrag()
+	s.hold()
+	s.hold()
+	for _, p := range s.named("worker") {
+		p.start()
+		p.awaitReady()
+	}
+	return nil
+}
+
+func pauseWorkers(s *site) func() {
+	var pids []int
+	for _, p := range s.named("worker") {
+		pids = append(pids, p.cmd.Process.Pid)
+	}
+	return s.pause(pids...)
+}
+
+// throttle makes one author's posts wait while later ones by others are delivered.
+func throttle(s *site) func() {
+	slowed := author(20)
+	s.fanline("", "throttle", slowed, "1")
+	for range 10 {
+		s.publish(slowed)
+		s.readFollowerOf(slowed)
+		time.Sleep(pace)
+	}
+	s.fanline("", "throttle", slowed, "default")
+	return nil
+}
+
+// importPosts adds posts at the top of first pages, within them and far below.
+func importPosts(s *site) func() {
+	for _, age := range []time.Duration{0, time.Second, time.Hour} {
+		name := author(s.random.IntN(authors))
+		s.importPost(name, age)
+		s.readFollowerOf(name)
+	}
+	return nil
+}
+
 func onLinks(server string, do func(*site, []*link)) func(*site) func() {
 	return func(s *site) func() {
 		if server == "Redis" {
@@ -153,148 +180,4 @@ func silence(_ *site, links []*link) {
 	for _, l := range links {
 		l.forget()
 	}
-}
-
-func flush(s *site) func() {
-	defer s.drag()()
-	pick(s, s.timelines.primaries()).do("FLUSHALL")
-	return nil
-}
-
-// evict removes single keys, as Redis would, and so parts timelines' entries from their views.
-func evict(s *site) func() {
-	for range 5 {
-		time.Sleep(pace)
-		for _, n := range s.timelines.primaries() {
-			if keys := n.keys(timelineKeys); len(keys) > 0 {
-				n.do("DEL", pick(s, keys))
-				n.do("DEL", pick(s, keys))
-			}
-		}
-	}
-	return nil
-}
-
-// rollBack brings back timelines that look whole and lack the latest posts.
-func rollBack(s *site) func() {
-	n := pick(s, s.timelines.primaries())
-	n.do("SAVE")
-	s.hold()
-	n.Kill()
-	n.restart()
-	return func() {
-		dir := n.client.ConfigGet(s.t.Context(), "dir").Val()["dir"]
-		rig.Must(s.t, os.RemoveAll(filepath.Join(dir, "dump.rdb")))
-	}
-}
-
-// fill sets a limit below what Redis uses when empty, so that nothing the programs drop helps.
-func fill(policy string) func(*site) func() {
-	return func(s *site) func() {
-		primaries := s.timelines.primaries()
-		for _, n := range primaries {
-			n.do("CONFIG", "SET", "maxmemory-policy", policy, "maxmemory", 1)
-		}
-		s.holdAndWatchCPU()
-		for _, n := range primaries {
-			n.do("CONFIG", "SET", "maxmemory", 0)
-		}
-		return nil
-	}
-}
-
-func outage(s *site) func() { return s.without(s.timelines...) }
-
-func (s *site) without(nodes ...*node) func() {
-	for _, n := range nodes {
-		n.Kill()
-	}
-	s.holdAndWatchCPU()
-	for _, n := range nodes {
-		n.restart()
-	}
-	return nil
-}
-
-// flushQueue first stops the workers, so that there are jobs to lose.
-func flushQueue(s *site) func() {
-	for _, p := range s.named("worker") {
-		s.signal(syscall.SIGSTOP, p.cmd.Process.Pid)
-		defer s.signal(syscall.SIGCONT, p.cmd.Process.Pid)
-	}
-	s.publish(author(0))
-	testenv.Eventually(s.t, "a job is queued", func() bool { return len(s.queue.keys("asynq:*:pending")) > 0 })
-	rig.Must(s.t, s.queue.client.Del(s.t.Context(), s.queue.keys("asynq:*")...).Err())
-	return nil
-}
-
-// failOver moves the address to a replica that is behind, as managed services do.
-func failOver(s *site) func() {
-	old, next := s.queue, s.spare
-	next.replicate(old)
-	defer next.lag()()
-	s.hold()
-	old.Kill()
-	next.do("REPLICAOF", "NO", "ONE")
-	next.link = old.link
-	next.link.lead(next.Addr())
-	s.timelines, s.queue, s.spare = cluster{next}, next, old
-	return old.restart
-}
-
-// handOver moves the standalone server's work to the spare, and leaves the old primary up.
-func handOver(s *site) func() {
-	old, next := s.queue, s.spare
-	old.handOver(next)
-	if !s.clustered() {
-		s.timelines = cluster{next}
-	}
-	s.queue, s.spare = next, old
-	return func() { old.do("REPLICAOF", "NO", "ONE") } // a spare follows nobody
-}
-
-// failOverCluster leaves the Cluster to notice, and to promote a replica that is behind.
-func failOverCluster(s *site) func() {
-	old := pick(s, s.timelines.primaries())
-	following := "slave " + old.id()
-	next := s.timelines[slices.IndexFunc(s.timelines, func(n *node) bool { return n.says("myself,"+following, "CLUSTER", "NODES") })]
-	defer next.lag()()
-	s.hold()
-	old.Kill()
-	return old.restart
-}
-
-func reshard(s *site) func() {
-	for moved := 0; moved < 4; {
-		primaries := s.timelines.primaries()
-		from, to := pick(s, primaries), pick(s, primaries)
-		if keys := from.keys(timelineKeys); from != to && len(keys) > 0 {
-			s.timelines.moveSlot(pick(s, keys), from, to)
-			moved++
-		}
-	}
-	return nil
-}
-
-func stopPostgres(crash bool) func(*site) func() {
-	return func(s *site) func() {
-		undrag := s.drag()
-		if crash {
-			s.postgres.Kill()
-		}
-		rig.Must(s.t, s.postgres.Stop())
-		undrag()
-		s.hold()
-		rig.Must(s.t, s.postgres.Restart(s.t.Context()))
-		return nil
-	}
-}
-
-func pausePostgres(s *site) func() {
-	conn, err := pgx.Connect(s.t.Context(), s.postgres.URL())
-	rig.Must(s.t, err)
-	defer conn.Close(s.t.Context())
-	pids, err := pg.Column[int](s.t.Context(), conn, "SELECT pid FROM pg_stat_activity")
-	rig.Must(s.t, err)
-	return s.pause(append(pids, s.postgres.PID())...)
 }

@@ -5,45 +5,44 @@ package chaos
 import (
 	"context"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"net/http"
-	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/fanline/fanline/internal/store"
-	"github.com/fanline/fanline/internal/testkit/model"
 	"github.com/fanline/fanline/internal/testkit/rig"
+	"github.com/fanline/fanline/internal/testkit/testenv"
 )
 
 const (
 	readers = 24
-	// The first so many readers never change their follows, since that would rebuild their timelines.
+	// The first so many readers never change their edges, so their timelines and sync cursors last.
 	steadyReaders = 16
 	authors       = 30
 	writers       = 4
-	// Each writer, and as many reading clients, rest this long between requests.
+	// Each client rests about this long between requests.
 	pace = 150 * time.Millisecond
 )
 
 func reader(n int) string { return fmt.Sprint("reader", n) }
 func author(n int) string { return fmt.Sprint("author", n) }
 
-type edge struct{ reader, author string }
-
-func (e edge) path() string { return rig.User(e.reader) + "/following/" + e.author }
-
-// load is the clients. It keeps a model of every write that was acknowledged.
+// load is the clients. It records every write in its history, and holds every read to that.
 type load struct {
 	*fleet
-	writers [writers]*writer
+	history *history
+	writers []*writer
+	pollers []*poller
+	turn    sync.RWMutex // each client holds it for reading while it takes a step
 
-	mu         sync.Mutex
-	world      *model.World
-	deleted    map[int64]time.Time // when each delete was acknowledged
-	unfollowed map[edge]time.Time  // likewise, until a follow is sent
-	seen       experience
+	compared, announced atomic.Int64 // reads that were judged, and posts that updates brought
+
+	mu   sync.Mutex
+	seen experience
 }
 
 // experience is what clients saw.
@@ -54,21 +53,25 @@ type experience struct {
 
 // newLoad makes the graph and warms every timeline. Authors range from a few followers to all.
 func newLoad(f *fleet, seed uint64) *load {
-	l := &load{fleet: f, world: model.New(), deleted: map[int64]time.Time{}, unfollowed: map[edge]time.Time{}}
+	l := &load{fleet: f, history: newHistory()}
 	random := rand.New(rand.NewPCG(seed, 0))
-	var follows []string
+	var rows []string
+	var writes []*span
 	for a := range authors {
 		for _, r := range random.Perm(readers)[:min(readers, 3+a*a/36)] {
-			follows = append(follows, fmt.Sprintf(`{"follower":%q,"author":%q}`, reader(r), author(a)))
-			rig.Must(f.t, l.world.Follow(reader(r), author(a)))
+			write, _ := l.history.flip(edge{follows, reader(r), author(a)})
+			rows, writes = append(rows, fmt.Sprintf(`{"follower":%q,"author":%q}`, reader(r), author(a))), append(writes, write)
 		}
 	}
-	l.insist(http.MethodPost, "/v1/follows", `{"follows":[`+strings.Join(follows, ",")+`]}`)
-	for n := range l.writers {
-		l.writers[n] = &writer{load: l, n: n, random: rand.New(rand.NewPCG(seed, uint64(n+1))), unsure: map[edge]bool{}}
+	l.history.during(func() { l.insist(http.MethodPost, "/v1/follows", `{"follows":[`+strings.Join(rows, ",")+`]}`) }, writes...)
+	for n := range writers {
+		l.writers = append(l.writers, &writer{load: l, n: n, random: rand.New(rand.NewPCG(seed, uint64(n+1))), unsure: map[edge]bool{}})
+	}
+	for _, r := range []int{0, 1, 2, steadyReaders} {
+		l.pollers = append(l.pollers, &poller{reader: reader(r), steady: r < steadyReaders})
 	}
 	l.awaitDelivery()
-	l.check(false)
+	l.warm()
 	return l
 }
 
@@ -76,21 +79,35 @@ func newLoad(f *fleet, seed uint64) *load {
 func (l *load) start() (stop func()) {
 	ctx, cancel := context.WithCancel(l.t.Context())
 	var clients sync.WaitGroup
-	for _, w := range l.writers {
-		for _, step := range []func(){w.write, func() { l.read(reader(rand.IntN(readers))) }} {
-			clients.Go(func() {
-				for ctx.Err() == nil {
-					step()
-					select {
-					case <-ctx.Done():
-					case <-time.After(pace/2 + rand.N(pace)):
-					}
+	run := func(rest time.Duration, step func()) {
+		clients.Go(func() {
+			for ctx.Err() == nil && !l.t.Failed() {
+				l.turn.RLock()
+				step()
+				l.turn.RUnlock()
+				select {
+				case <-ctx.Done():
+				case <-time.After(rest/2 + rand.N(rest)):
 				}
-			})
-		}
+			}
+		})
+	}
+	for _, w := range l.writers {
+		run(pace, w.write)
+		run(pace, func() { l.read(reader(rand.IntN(readers))) })
+	}
+	for _, p := range l.pollers {
+		run(2*pace, func() { l.poll(p) })
 	}
 	l.t.Cleanup(clients.Wait)
 	return func() { cancel(); clients.Wait() }
+}
+
+// alone runs do while the clients are held back, with none of their requests in flight.
+func (l *load) alone(do func()) {
+	l.turn.Lock()
+	defer l.turn.Unlock()
+	do()
 }
 
 // try sends a request to any API.
@@ -100,7 +117,7 @@ func (l *load) try(method, path, body string) answer {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.seen.requests++
-	l.seen.slowest = max(l.seen.slowest, a.took)
+	l.seen.slowest = max(l.seen.slowest, a.end.Sub(a.start))
 	switch {
 	case a.status == 0:
 		l.seen.broken++
@@ -127,85 +144,114 @@ func (l *load) insist(method, path, body string) (a answer, retried bool) {
 	return a, retried
 }
 
-// read checks that a first page shows nothing whose removal was acknowledged before it was asked for.
+// read judges a reader's first page, and sometimes the next.
 func (l *load) read(name string) {
-	var page rig.Page
-	start := time.Now()
-	l.try(http.MethodGet, rig.User(name)+"/home?limit=20", "").into(&page)
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	for _, post := range page.Items {
-		if at, ok := l.deleted[int64(post.ID)]; ok && at.Before(start) {
-			l.t.Errorf("%s was shown post %s %s after its delete", name, post.ID, start.Sub(at))
-		}
-		if at, ok := l.unfollowed[edge{name, post.Author}]; ok && at.Before(start) {
-			l.t.Errorf("%s was shown a post by %s %s after the unfollow", name, post.Author, start.Sub(at))
-		}
+	if fault := l.walk(name, 20, 1+rand.IntN(4)/3, func(path string) answer { return l.try(http.MethodGet, path, "") }); fault != "" {
+		l.t.Error(fault)
 	}
 }
 
-// check fails the test unless every feed equals the model's.
+// walk says what is wrong with the first few pages of a feed, or is "". It ends at a failed request.
+func (l *load) walk(name string, limit, pages int, get func(path string) answer) (fault string) {
+	cursor, below := "", aboveAll
+	for range pages {
+		var page rig.Page
+		a := get(fmt.Sprintf("%s/home?limit=%d&cursor=%s", rig.User(name), limit, cursor))
+		if !a.into(&page) {
+			if a.ok() {
+				return fmt.Sprintf("%s got no page: %v", name, a)
+			}
+			return ""
+		}
+		l.compared.Add(1)
+		if fault = l.history.judgePage(name, page, limit, below, a.span); fault != "" || page.Next == "" {
+			return fault
+		}
+		cursor, below = page.Next, floorOf(page)
+	}
+	return ""
+}
+
+// check ends the test unless every feed is right, in its first page or as a whole.
 func (l *load) check(whole bool) {
 	l.t.Helper()
-	if wrong := l.compare(whole); len(wrong) > 0 {
-		l.t.Fatalf("%d feeds differ from the model:\n%s", len(wrong), strings.Join(wrong, "\n"))
+	const limit = 200 // more than a reader gets during one fault
+	pages := 1
+	if whole {
+		pages = math.MaxInt
+	}
+	for r := range readers {
+		fault := l.walk(reader(r), limit, pages, func(path string) answer {
+			a, _ := l.insist(http.MethodGet, path, "")
+			return a
+		})
+		if fault != "" {
+			l.t.Error(fault)
+		}
+	}
+	if l.t.Failed() {
+		l.t.FailNow()
 	}
 }
 
-// compare describes each feed that differs from the model's, in its first page or as a whole.
-func (l *load) compare(whole bool) (wrong []string) {
-	const limit = 200 // more than a reader gets during one fault
-	for r := range readers {
-		var got, want []string
-		for cursor, more := "", true; more; more = whole && cursor != "" {
-			var page rig.Page
-			a, _ := l.insist(http.MethodGet, fmt.Sprintf("%s/home?limit=%d&cursor=%s", rig.User(reader(r)), limit, cursor), "")
-			if !a.into(&page) {
-				l.t.Fatalf("read the feed of %s: %v", reader(r), a)
-			}
-			got, cursor = append(got, page.Bodies()...), page.Next
-		}
-		for _, post := range l.world.Home(reader(r)) {
-			want = append(want, post.Body)
-		}
-		if !whole {
-			want = want[:min(limit, len(want))]
-		}
-		if at := 0; !slices.Equal(got, want) {
-			for at < min(len(got), len(want)) && got[at] == want[at] {
-				at++
-			}
-			wrong = append(wrong, fmt.Sprintf("%s from item %d: got %q, want %q", reader(r), at, got[at:min(at+2, len(got))], want[at:min(at+2, len(want))]))
-		}
+// warm checks every feed until all come from timelines, which are built after the read that misses them.
+func (l *load) warm() {
+	l.t.Helper()
+	testenv.Eventually(l.t, "every reader has a timeline", func() bool {
+		hits := l.count("api", timelineHits)
+		l.check(false)
+		return hits() >= readers
+	})
+}
+
+// flip adds the edge or, if it is there, removes it. It reports whether that took a retry.
+func (l *load) flip(e edge) (retried bool) {
+	method := http.MethodDelete
+	write, adds := l.history.flip(e)
+	if adds {
+		method = http.MethodPut
 	}
-	return wrong
+	l.history.during(func() { _, retried = l.insist(method, e.path(), "") }, write)
+	return retried
 }
 
 // addAuthor has the last reader follow a new author. Such a follow starts out pushed.
 func (l *load) addAuthor() string {
-	e := edge{reader(readers - 1), fmt.Sprint("newcomer", rand.Int64())}
-	l.insist(http.MethodPut, e.path(), "")
-	l.record(func() error { return l.world.Follow(e.reader, e.author) })
+	e := edge{follows, reader(readers - 1), fmt.Sprint("newcomer", rand.Int64())}
+	l.flip(e)
 	return e.author
 }
 
-// publish posts under a new external id, which makes retries harmless.
-func (l *load) publish(author string) (post store.Document) {
-	key := rand.Int64()
-	a, _ := l.insist(http.MethodPost, "/v1/posts", fmt.Sprintf(`{"author":%q,"external_id":"%d","body":"%s %[2]d"}`, author, key, private))
-	if !a.into(&post) {
-		l.t.Errorf("publish: %v", a)
-	}
-	l.record(func() error {
-		return l.world.Add(model.Post{ID: int64(post.ID), Author: author, Body: fmt.Sprint(private, " ", key)})
-	})
-	return post
+func newPost(author string) *post {
+	return &post{author: author, body: fmt.Sprint(private, "-", rand.Int64())}
 }
 
-func (l *load) record(change func() error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if err := change(); err != nil {
-		l.t.Errorf("model: %v", err)
+// externalID makes retries harmless.
+func (p *post) externalID() string { return strings.TrimPrefix(p.body, private+"-") }
+
+func (l *load) publish(author string) *post {
+	p := newPost(author)
+	l.history.create([]*post{p}, func() []store.Document {
+		return []store.Document{l.document(http.MethodPost, "/v1/posts", fmt.Sprintf(`{"author":%q,"external_id":%q,"body":%q}`, author, p.externalID(), p.body))}
+	})
+	return p
+}
+
+// importPost loads a post from a file, dated so long ago.
+func (l *load) importPost(author string, age time.Duration) {
+	p := newPost(author)
+	p.imported = true
+	row := fmt.Sprintf(`{"author":%q,"external_id":%q,"body":%q,"created_at":%q}`, author, p.externalID(), p.body, time.Now().Add(-age).Format(time.RFC3339Nano))
+	l.history.create([]*post{p}, func() []store.Document {
+		l.fanline(row, "import", "posts", "-")
+		return []store.Document{l.document(http.MethodGet, rig.User(author)+"/posts/"+p.externalID(), "")}
+	})
+}
+
+// document insists on a request that answers with a post.
+func (l *load) document(method, path, body string) (document store.Document) {
+	if a, _ := l.insist(method, path, body); !a.into(&document) && !l.t.Failed() {
+		l.t.Errorf("%s %s: %v", method, path, a)
 	}
+	return document
 }

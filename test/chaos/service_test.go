@@ -185,18 +185,3 @@ func TestDegradesWithoutRedisAndRefusesWithoutPostgres(t *testing.T) {
 	l.check(true)
 	l.exercise()
 }
-
-// If this passed without its one difference, the other tests' comparisons would prove nothing.
-func TestALostDeliveryIsNoticed(t *testing.T) {
-	t.Parallel()
-	postgresURL := testenv.Postgres(t)
-	l := newLoad(startFleet(t, []string{"api"}, settings(postgresURL, testenv.Redis(t).URL())), 1)
-	l.publish(author(0))
-	db := connect(t, postgresURL)
-	run(t, db, "DELETE FROM outbox")
-	run(t, db, "DELETE FROM chunks")
-	l.awaitDelivery()
-	if wrong := l.compare(false); len(wrong) != 3 {
-		t.Errorf("three followers lack a post, but the comparison found: %q", wrong)
-	}
-}

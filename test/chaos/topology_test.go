@@ -20,18 +20,18 @@ import (
 	"github.com/fanline/fanline/internal/testkit/testenv"
 )
 
-// exercise makes writes of every kind and checks that warm timelines then give the right feeds.
+// exercise makes writes of every kind, and checks the feeds and then the timelines that they reach.
 func (l *load) exercise() {
 	l.t.Helper()
-	const hits = `fanline_cache_lookups_total{cache="timeline",result="hit"}`
-	for range 40 {
+	l.warm()
+	pushed := l.count("worker", "fanline_deliveries_total")
+	for n := range 40 {
 		l.writers[0].write()
+		l.poll(l.pollers[n%len(l.pollers)])
 	}
-	l.awaitDelivery()
-	before := l.metric(hits)
 	l.check(true)
-	if warm := l.metric(hits) - before; warm < steadyReaders || l.metric("fanline_deliveries_total") == 0 {
-		l.t.Errorf("only %d feeds came from Redis, or nothing was pushed", warm)
+	if warm := l.checkTimelines(); warm < steadyReaders || pushed() == 0 {
+		l.t.Errorf("only %d timelines were compared, or nothing was pushed", warm)
 	}
 }
 
@@ -41,8 +41,10 @@ var slowness = regexp.MustCompile(`deadline exceeded|timeout|chunks again`)
 // exerciseDuties gives the scheduler work, and expects that no program has had cause to complain.
 func (l *load) exerciseDuties() {
 	l.t.Helper()
-	l.insist(http.MethodDelete, rig.User(author(20)), "")
-	l.world.Erase(author(20))
+	l.history.during(func() { l.insist(http.MethodDelete, rig.User(author(20)), "") }, l.history.erasure(author(20))...)
+	for _, p := range l.pollers { // an erasure changes their edges
+		p.cursor = ""
+	}
 	testenv.Eventually(l.t, "an author is purged and another is pulled", func() bool {
 		return strings.Contains(l.try(http.MethodGet, "/v1/status", "").body, `"pending_erasures":0`) &&
 			strings.Contains(l.try(http.MethodGet, rig.User(author(authors-1)), "").body, `"tier":"pull"`)
@@ -172,7 +174,7 @@ func TestTLSAndLeastACLWithASeparateQueue(t *testing.T) {
 	queues.do("FLUSHALL")
 	run(t, db, "UPDATE chunks SET queued_at = queued_at - interval '1 minute'")
 	l.all[1].start()
-	l.awaitDelivery()
+	l.checkTimelines()
 	l.check(true)
 }
 

@@ -7,16 +7,15 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"time"
-
-	"github.com/fanline/fanline/internal/store"
 )
 
-// writer is a client with posts and follows that no other touches, so their order is known.
+// writer is a client with posts and edges that no other touches, so their order is known. After
+// most writes it reads at once a feed that they change.
 type writer struct {
 	*load
 	n      int
 	random *rand.Rand
-	fresh  []store.Document // neither edited nor deleted
+	fresh  []*post // neither edited nor deleted
 	// An unanswered request can still land after its retry. Its edge is not changed again, or the
 	// late request could rightly undo that change.
 	unsure map[edge]bool
@@ -25,58 +24,50 @@ type writer struct {
 func (w *writer) write() {
 	switch roll := w.random.IntN(10); {
 	case roll < 2:
-		own := (readers - steadyReaders) / writers
-		w.toggle(edge{reader(steadyReaders + w.n*own + w.random.IntN(own)), author(w.random.IntN(authors))})
+		const own = (readers - steadyReaders) / writers
+		e := edge{follows, reader(steadyReaders + w.n*own + w.random.IntN(own)), author(w.random.IntN(authors))}
+		if w.random.IntN(4) == 0 { // of a few authors only, or half of every feed would soon be muted
+			e.kind, e.author = mutes, author(authors-1-w.random.IntN(4))
+		}
+		if !w.unsure[e] {
+			w.unsure[e] = w.flip(e)
+			w.read(e.reader)
+		}
 	case roll < 4 && len(w.fresh) > 0:
-		post := w.fresh[len(w.fresh)-1]
+		p := w.fresh[len(w.fresh)-1]
 		w.fresh = w.fresh[:len(w.fresh)-1]
 		if roll == 2 {
-			w.delete(post)
+			w.delete(p)
 		} else {
-			w.edit(post)
+			w.edit(p)
 		}
+		w.readFollowerOf(p.author)
 	default:
-		w.fresh = append(w.fresh, w.publish(author(w.random.IntN(authors))))
+		p := w.publish(author(w.random.IntN(authors)))
+		w.fresh = append(w.fresh, p)
+		w.readFollowerOf(p.author)
 	}
 }
 
-func (w *writer) toggle(e edge) {
-	if w.unsure[e] {
-		return
-	}
-	w.mu.Lock()
-	following := w.world.Follows(e.reader, e.author)
-	delete(w.unfollowed, e)
-	w.mu.Unlock()
-	if following {
-		_, w.unsure[e] = w.insist(http.MethodDelete, e.path(), "")
-		w.record(func() error { w.world.Unfollow(e.reader, e.author); w.unfollowed[e] = time.Now(); return nil })
-	} else {
-		_, w.unsure[e] = w.insist(http.MethodPut, e.path(), "")
-		w.record(func() error { return w.world.Follow(e.reader, e.author) })
-	}
-	w.read(e.reader)
+func (l *load) edit(p *post) {
+	l.history.during(func() {
+		l.insist(http.MethodPatch, "/v1/posts/"+p.id.String(), fmt.Sprintf(`{"body":%q}`, p.body+editMark))
+	}, &p.edited)
 }
 
-func (w *writer) edit(post store.Document) {
-	body := post.Body + " edited"
-	w.insist(http.MethodPatch, "/v1/posts/"+post.ID.String(), fmt.Sprintf(`{"body":%q}`, body))
-	w.record(func() error { return w.world.Edit(int64(post.ID), body) })
+func (l *load) delete(p *post) {
+	l.history.during(func() { l.insist(http.MethodDelete, "/v1/posts/"+p.id.String(), "") }, &p.deleted)
 }
 
-// delete then reads the feed of someone who had the post.
-func (w *writer) delete(post store.Document) {
-	w.insist(http.MethodDelete, "/v1/posts/"+post.ID.String(), "")
-	follower := reader(0)
-	w.record(func() error {
-		w.world.Delete(int64(post.ID))
-		w.deleted[int64(post.ID)] = time.Now()
-		for r := range readers {
-			if w.world.Follows(reader(r), post.Author) {
-				follower = reader(r)
-			}
+func (l *load) readFollowerOf(author string) {
+	for _, r := range rand.Perm(readers) {
+		l.history.mu.Lock()
+		now := time.Now()
+		follower, _ := l.history.shows(reader(r), author, span{now, now})
+		l.history.mu.Unlock()
+		if follower {
+			l.read(reader(r))
+			return
 		}
-		return nil
-	})
-	w.read(follower)
+	}
 }
