@@ -22,7 +22,7 @@ CHECKED   = GOFLAGS='$(shell go env GOFLAGS) -race -gcflags=all=-dwarf=false -ld
 # Debian keeps pgbouncer off an ordinary user's PATH.
 export PATH := $(PATH):/usr/sbin
 
-.PHONY: build quick test lint demo bench corners bystander chaos dist servers check-deploy notice
+.PHONY: build quick test lint demo bench corners bystander chaos recovery dist servers check-deploy notice
 
 # Four static binaries in bin/.
 build: notice
@@ -67,7 +67,11 @@ bystander: servers build
 
 # About ten minutes. ARGS='-seed 7' deals other faults; see docs/failures.md.
 chaos: servers
-	$(PLAIN) go test ./test/chaos -run TestChaos -count=1 -v -parallel 4 -timeout 30m -faults 104 $(ARGS)
+	$(PLAIN) go test ./test/chaos -run TestChaos -count=1 -v -parallel 4 -timeout 30m -faults 72 $(ARGS)
+
+# About eight minutes, and it needs the machine to itself. ARGS='-rows import,edges' runs only those.
+recovery: servers
+	$(PLAIN) go test ./test/chaos -run TestRecovery -count=1 -v -timeout 30m -rows all $(ARGS)
 
 # One archive per platform in dist/.
 dist:
