@@ -138,9 +138,10 @@ END $$;
 
 -- Stores the steps in (after, through], stopping short of the first that a live write, a delete or an
 -- erasure has overtaken. An author's second repost of a post is stored as deleted: it never
--- shows, yet a rerun knows it and replies to it have a parent. `authors` are those who gained a post.
+-- shows, yet a rerun knows it and replies to it have a parent. `authors` are those who gained a
+-- post, and `newest` is the highest id.
 -- +goose StatementBegin
-CREATE FUNCTION import_posts(holder text, after bigint, through bigint, OUT added bigint, OUT overtaken boolean, OUT authors bigint[])
+CREATE FUNCTION import_posts(holder text, after bigint, through bigint, OUT added bigint, OUT overtaken boolean, OUT authors bigint[], OUT newest bigint)
 LANGUAGE plpgsql SET enable_seqscan = off SET enable_hashjoin = off SET enable_mergejoin = off SET jit = off AS $$
 DECLARE
     any_erased  boolean;
@@ -189,7 +190,7 @@ BEGIN
             CASE WHEN dead THEN '' ELSE body END, CASE WHEN NOT dead THEN data END
         FROM usable b ORDER BY id)
     SELECT count(*) FILTER (WHERE dead = deleted AND NOT stand_in), (SELECT step IS NOT NULL FROM stale),
-        array_agg(DISTINCT author_id) FILTER (WHERE NOT dead)
-    INTO added, overtaken, authors FROM usable;
+        array_agg(DISTINCT author_id) FILTER (WHERE NOT dead), max(id)
+    INTO added, overtaken, authors, newest FROM usable;
 END $$;
 -- +goose StatementEnd

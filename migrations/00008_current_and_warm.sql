@@ -79,9 +79,10 @@ CREATE TABLE redis_state (
     one_row    boolean PRIMARY KEY DEFAULT true CHECK (one_row),
     identity   bigint NOT NULL,  -- of its primaries
     change     bigint NOT NULL,  -- the entry in changes that named them
+    marked     bigint NOT NULL,  -- the time of a watermark that has been written to every bucket
     cold_below bigint[] NOT NULL -- for each bucket, the first change at which a timeline may have been built
 );
-INSERT INTO redis_state VALUES (true, 0, 0, '{}');
+INSERT INTO redis_state VALUES (true, 0, 0, 0, '{}');
 
 -- The last import of each author's posts. Imports are not delivered, so an older timeline may lack them.
 CREATE TABLE backfills (

@@ -29,7 +29,7 @@ func timelineOptions(c config.Config) timeline.Options {
 func cacheOptions(c config.Config) cache.Options {
 	return cache.Options{
 		MB: c.CacheMB, RecentCap: c.AuthorRecentCap, Loads: c.PostgresReads,
-		CatchUp: c.Limits.CatchUp, InFlight: c.Limits.InFlight, Backfills: c.Limits.Backfills,
+		CatchUp: c.Limits.CatchUp, InFlight: c.Limits.InFlight, LagAfter: c.Limits.LagAfter, Backfills: c.Limits.Backfills,
 	}
 }
 
@@ -42,7 +42,8 @@ func policyOptions(c config.Config) policy.Options {
 func fanoutOptions(c config.Config) fanout.Options {
 	return fanout.Options{
 		ChunkSize: c.ChunkSize, LargeAbove: c.LargeAbove, AuthorRate: c.AuthorRate, QueueDepth: c.QueueDepth,
-		AuthorsPerPass: c.Limits.AuthorsPerPass, WorkerSlots: c.WorkerConcurrency, Redeliveries: c.Limits.Redeliveries,
+		AuthorsPerPass: c.Limits.AuthorsPerPass, WorkerSlots: c.WorkerConcurrency,
+		LagAfter: c.Limits.LagAfter, MostLagging: c.Limits.MostLagging, Redeliveries: c.Limits.Redeliveries,
 	}
 }
 

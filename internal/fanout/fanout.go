@@ -13,6 +13,8 @@ package fanout
 import (
 	"context"
 	"fmt"
+	"sync/atomic"
+	"time"
 
 	"go.uber.org/zap"
 
@@ -20,6 +22,7 @@ import (
 	"github.com/fanline/fanline/internal/graph"
 	"github.com/fanline/fanline/internal/platform/metrics"
 	"github.com/fanline/fanline/internal/platform/pg"
+	"github.com/fanline/fanline/internal/store"
 	"github.com/fanline/fanline/internal/store/timeline"
 )
 
@@ -31,7 +34,10 @@ type Options struct {
 	QueueDepth     int // open chunks per queue that authors share
 	AuthorsPerPass int
 	WorkerSlots    int // tasks that a worker holds per queue
-	Redeliveries   int // posts that are delivered again when Redis has lost them; past this, its timelines go cold
+
+	LagAfter     time.Duration // how long a post may be pending before a watermark passes it by
+	MostLagging  int           // authors that a watermark may name as exceptions
+	Redeliveries int           // posts that are delivered again when Redis has lost them; past this, its timelines go cold
 }
 
 // Deps is what a Fanout works with.
@@ -49,11 +55,13 @@ type Fanout struct {
 	deps        Deps
 	opts        Options
 	dispatchers map[queue.Name]*Dispatcher
+	settled     atomic.Pointer[store.Settled] // at the last checkpoint
 }
 
 // New returns a Fanout, and starts nothing.
 func New(deps Deps, opts Options) *Fanout {
 	f := &Fanout{deps: deps, opts: opts, dispatchers: map[queue.Name]*Dispatcher{}}
+	f.settled.Store(new(store.Settled))
 	for _, name := range queue.Names {
 		f.dispatchers[name] = newDispatcher(name, deps, opts)
 	}

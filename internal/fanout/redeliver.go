@@ -13,7 +13,6 @@ import (
 	"github.com/fanline/fanline/internal/fanout/queue"
 	"github.com/fanline/fanline/internal/platform/ids"
 	"github.com/fanline/fanline/internal/platform/pg"
-	"github.com/fanline/fanline/internal/platform/wake"
 	"github.com/fanline/fanline/internal/store"
 	"github.com/fanline/fanline/internal/store/timeline"
 )
@@ -23,52 +22,8 @@ import (
 // watermarks, and puts the later posts back in the outbox before anyone trusts them. Reads merge
 // what is pending, so no timeline goes cold, except in a bucket that has no watermark.
 
-const (
-	checkpointEvery = time.Second
-	// mostLagging is how many authors a watermark may name as exceptions.
-	mostLagging = 100
-	// claimTimeout allows for looking through a backlog of millions.
-	claimTimeout = 30 * time.Second
-)
-
-// KeepCheckpoints makes checkpoints until ctx ends. Any number of processes may, and take turns.
-func (f *Fanout) KeepCheckpoints(ctx context.Context) {
-	for failing := false; ctx.Err() == nil; wake.Sleep(ctx, checkpointEvery, nil) {
-		while := checkpointEvery * 9 / 10
-		if f.deps.Timelines.Identity() == 0 { // leave it to a process that can also write the watermark
-			while = 3 * checkpointEvery
-		}
-		err := f.Checkpoint(ctx, while)
-		if err != nil && !failing && ctx.Err() == nil {
-			f.deps.Log.Warn("cannot make a checkpoint; a restart or failover would now cost more", zap.Error(err))
-		}
-		failing = err != nil
-	}
-}
-
-// Checkpoint notes in Postgres how far its epoch has got, and in Redis how far delivery has. It does
-// nothing if there has been a checkpoint in the last while.
-func (f *Fanout) Checkpoint(ctx context.Context, while time.Duration) error {
-	ctx, cancel := context.WithTimeout(ctx, passTimeout)
-	defer cancel()
-	var mark timeline.Watermark
-	var progress store.Progress
-	var due bool
-	err := pg.LocalTx(ctx, f.deps.DB, func(tx pgx.Tx) (err error) {
-		if mark.Moment, due, err = pg.NoteProgress(ctx, tx, while); due {
-			progress, err = store.ReadProgress(ctx, tx, 0, mostLagging)
-		}
-		return err
-	})
-	if err != nil || !due {
-		return err
-	}
-	mark.Through = progress.Through
-	for _, oldest := range progress.Lagging {
-		mark.Authors, mark.From = append(mark.Authors, oldest.Author), append(mark.From, oldest.ID)
-	}
-	return f.deps.Timelines.SetWatermark(ctx, progress.RedisIdentity, mark)
-}
+// claimTimeout allows for looking through a backlog of millions.
+const claimTimeout = 30 * time.Second
 
 // ClaimRedis identifies the timelines' primaries. If they are not those that Postgres names, it
 // owes again whatever they may have lost, and names them.
@@ -103,7 +58,7 @@ func (f *Fanout) ClaimRedis(ctx context.Context) error {
 		f.deps.Metrics.CacheResets.Inc()
 		f.deps.Metrics.Redelivered.Add(float64(done.redelivered))
 		f.deps.Log.Info("found new Redis primaries", zap.Int("posts_to_redeliver", done.redelivered),
-			zap.Int("warm_buckets", len(done.warm)), zap.Int("buckets", timeline.Buckets))
+			zap.Int("cold_buckets", len(done.cold)), zap.Int("buckets", timeline.Buckets))
 		for _, name := range queue.Names {
 			f.Wake(name)
 		}
@@ -111,11 +66,16 @@ func (f *Fanout) ClaimRedis(ctx context.Context) error {
 	return nil
 }
 
+// isNamed reports whether Postgres names the primaries, and if so tells the timelines what to expect of them.
 func (f *Fanout) isNamed(ctx context.Context, identity int64) (named bool, err error) {
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
 	defer cancel()
-	if err := f.deps.DB.QueryRow(ctx, "SELECT identity = $1 FROM redis_state", identity).Scan(&named); err != nil {
+	var marked int64
+	if err := f.deps.DB.QueryRow(ctx, "SELECT identity = $1, marked FROM redis_state", identity).Scan(&named, &marked); err != nil {
 		return false, fmt.Errorf("read which Redis is in use: %w", err)
+	}
+	if named {
+		f.deps.Timelines.Expect(identity, marked)
 	}
 	return named, nil
 }
@@ -124,13 +84,17 @@ func (f *Fanout) isNamed(ctx context.Context, identity int64) (named bool, err e
 type takeover struct {
 	happened    bool // false if another process was first
 	redelivered int
-	warm        []int // the buckets whose timelines are kept
+	cold        []int // buckets
 }
 
 func (f *Fanout) takeOver(ctx context.Context, tx pgx.Tx, identity int64, marks []timeline.Marked) (done takeover, err error) {
-	err = tx.QueryRow(ctx, "SELECT identity <> $1 FROM redis_state FOR UPDATE", identity).Scan(&done.happened)
-	if err != nil || !done.happened {
+	var last int64
+	if err := tx.QueryRow(ctx, "SELECT identity FROM redis_state FOR UPDATE").Scan(&last); err != nil || last == identity {
 		return done, err
+	}
+	done.happened = true
+	for bucket := range timeline.Buckets {
+		done.cold = append(done.cold, bucket)
 	}
 	// With both queues' turns held, nothing in the outbox can be sent to the old primaries meanwhile.
 	if _, err := tx.Exec(ctx, "SELECT pg_advisory_xact_lock(hashtext('fanline'), hashtext(name)) FROM unnest(ARRAY[$1, $2]) name",
@@ -153,15 +117,10 @@ func (f *Fanout) takeOver(ctx context.Context, tx pgx.Tx, identity int64, marks 
 		if lost > f.opts.Redeliveries { // and the rest are older still
 			break
 		}
-		done.redelivered, done.warm = done.redelivered+lost, append(done.warm, mark.Buckets...)
+		done.redelivered += lost
+		done.cold = slices.DeleteFunc(done.cold, func(bucket int) bool { return slices.Contains(mark.Buckets, bucket) })
 	}
-	_, err = tx.Exec(ctx, `
-		WITH logged AS MATERIALIZED (SELECT log_changes($1, '{0}') AS seq)
-		UPDATE redis_state SET identity = $2, change = seq, cold_below = ARRAY(
-			SELECT CASE WHEN bucket = ANY($3::int[]) THEN coalesce(cold_below[bucket + 1], 0) ELSE seq END
-			FROM generate_series(0, $4 - 1) bucket ORDER BY bucket)
-		FROM logged`, string(store.RedisChanged), identity, done.warm, timeline.Buckets)
-	return done, err
+	return done, nameRedis(ctx, tx, last, identity, done.cold)
 }
 
 // oweAgain finds the posts that a watermark does not cover and that are not wholly owed already. It
@@ -192,4 +151,16 @@ func (f *Fanout) oweAgain(ctx context.Context, tx pgx.Tx, mark timeline.Watermar
 		SELECT count(*) FROM lost`,
 		int64(mark.Through), ids.Ints(mark.Authors), ids.Ints(mark.From), f.opts.Redeliveries, f.opts.LargeAbove).Scan(&lost)
 	return lost, err
+}
+
+// nameRedis records which primaries succeed the last, and makes the timelines in some buckets cold.
+// It does nothing if others have succeeded them already.
+func nameRedis(ctx context.Context, tx pgx.Tx, last, next int64, cold []int) error {
+	_, err := tx.Exec(ctx, `
+		WITH logged AS MATERIALIZED (SELECT log_changes($1, '{0}') AS seq FROM (SELECT FROM redis_state WHERE identity = $2 FOR UPDATE) held)
+		UPDATE redis_state SET identity = $3, change = seq, marked = 0, cold_below = ARRAY(
+			SELECT CASE WHEN bucket = ANY($4::int[]) THEN seq ELSE coalesce(cold_below[bucket + 1], 0) END
+			FROM generate_series(0, $5 - 1) bucket ORDER BY bucket)
+		FROM logged`, string(store.RedisChanged), last, next, cold, timeline.Buckets)
+	return err
 }

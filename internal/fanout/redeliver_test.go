@@ -3,16 +3,15 @@ package fanout_test
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/fanline/fanline/internal/graph"
 	"github.com/fanline/fanline/internal/platform/config"
-	"github.com/fanline/fanline/internal/platform/ids"
 	"github.com/fanline/fanline/internal/store"
 	"github.com/fanline/fanline/internal/store/timeline"
 	"github.com/fanline/fanline/internal/testkit/rig"
-	"github.com/fanline/fanline/internal/testkit/testenv"
 )
 
 func checkpoint(m rig.Manual) {
@@ -22,7 +21,7 @@ func checkpoint(m rig.Manual) {
 
 func TestARestartedRedisIsSentOnlyWhatItLost(t *testing.T) {
 	t.Parallel()
-	r := rig.New(t)
+	r := rig.New(t, func(c *config.Config) { c.Limits.LagAfter = 0 })
 	m := r.Manual()
 	m.Follow("bo", "ana", "star")
 	m.Warm("bo")
@@ -30,14 +29,9 @@ func TestARestartedRedisIsSentOnlyWhatItLost(t *testing.T) {
 	m.Drain()
 	late := m.Post("star", "late")
 	delayed := m.Dispatch()
-	overtaking := m.Post("ana", "kept too")
+	m.Post("ana", "kept too")
 	m.Deliver(m.Dispatch()...)
-	testenv.Eventually(t, "the watermark passes the lagging author", func() bool {
-		checkpoint(m)
-		marks, err := m.Timelines.Watermarks(t.Context())
-		rig.Must(t, err)
-		return marks[0].Through >= ids.Arrival(overtaking)
-	})
+	checkpoint(m)
 	r.SaveRedis()
 
 	m.Deliver(delayed...)
@@ -142,4 +136,36 @@ func TestABacklogDoesNotCountAsLost(t *testing.T) {
 	rig.Must(t, m.Fanout.ClaimRedis(t.Context()))
 	m.Drain()
 	rig.Equal(t, "delivered", m.Delivered("bo"), want)
+}
+
+func TestABackupLoadedIntoARunningRedisGivesNoWrongFeed(t *testing.T) {
+	t.Parallel()
+	r := rig.New(t)
+	m := r.Manual()
+	m.Join("ana", "bo")
+	checkpoint(m)
+	backup := map[string]string{}
+	for _, key := range r.RedisClient.Keys(t.Context(), "fl1:{*").Val() {
+		backup[key] = r.RedisClient.Dump(t.Context(), key).Val()
+	}
+	restore := func(suffix string) {
+		for key, value := range backup {
+			if strings.Contains(key, suffix) {
+				rig.Must(t, r.RedisClient.RestoreReplace(t.Context(), key, 0, value).Err())
+			}
+		}
+	}
+	m.Post("ana", "lost")
+	m.Drain()
+	checkpoint(m)
+
+	restore("}")
+	fresh := r.Manual() // it merges nothing, since nothing is pending
+	rig.Equal(t, "feed at once", fresh.Home("bo"), rig.List("lost"))
+	checkpoint(m)
+	rig.Equal(t, "feed after a checkpoint", fresh.Home("bo"), rig.List("lost"))
+	rig.Equal(t, "rebuilds", rig.Count(t, fresh.Metrics.Rebuilds), 1)
+	restore("}t")
+	restore("}v")
+	rig.Equal(t, "feed when its keys are restored last", fresh.Home("bo"), rig.List("lost"))
 }

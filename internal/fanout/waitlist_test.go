@@ -27,7 +27,8 @@ func entriesRead(m rig.Manual) (n int) {
 func TestAnOpenSnapshotDoesNotSlowDelivery(t *testing.T) {
 	testenv.Slow(t)
 	t.Parallel()
-	r := rig.New(t, func(c *config.Config) { c.AuthorRate, c.ChunkSize = 0, 2 })
+	// Like a sweep, a look at delivery's progress walks the finished rows, but paces itself. InFlight puts those off.
+	r := rig.New(t, func(c *config.Config) { c.AuthorRate, c.ChunkSize, c.Limits.InFlight = 0, 2, 100_000 })
 	dump, err := pgx.Connect(t.Context(), r.Config.PostgresURL)
 	rig.Must(t, err)
 	defer dump.Close(t.Context())

@@ -6,11 +6,14 @@ import (
 	"testing"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/fanline/fanline/internal/feed"
 	"github.com/fanline/fanline/internal/graph"
 	"github.com/fanline/fanline/internal/platform/config"
 	"github.com/fanline/fanline/internal/platform/ids"
 	"github.com/fanline/fanline/internal/testkit/rig"
+	"github.com/fanline/fanline/internal/testkit/testenv"
 )
 
 // work is what a process has done to timelines.
@@ -152,4 +155,31 @@ func TestColdReadsAreAnsweredBeforeTheirTimelinesAreBuilt(t *testing.T) {
 	for n := range readers {
 		rig.Equal(t, "entries", len(m.Pushed(fmt.Sprint(n))), 1)
 	}
+}
+
+func TestAReadThatRedisFailsLeavesTheTimelineAlone(t *testing.T) {
+	t.Parallel()
+	r := rig.New(t)
+	m := r.Manual()
+	m.Join("ana", "bo")
+	m.Post("ana", "hello")
+	m.Drain()
+	rig.Must(t, r.RedisClient.Do(t.Context(), "ACL", "SETUSER", "default", "-get").Err())
+
+	// The read goes on to load the view, and meanwhile Redis comes back.
+	stall, err := m.DB.Begin(t.Context())
+	rig.Must(t, err)
+	_, err = stall.Exec(t.Context(), "LOCK mutes")
+	rig.Must(t, err)
+	var read errgroup.Group
+	read.Go(func() error {
+		_, err := m.Feed.Home(t.Context(), rig.As("bo"), feed.Query{Limit: 1})
+		return err
+	})
+	testenv.Eventually(t, "the read has failed in Redis", func() bool { return m.Timelines.Identity() == 0 })
+	rig.Must(t, r.RedisClient.Do(t.Context(), "ACL", "SETUSER", "default", "+get").Err())
+	rig.Must(t, m.Fanout.ClaimRedis(t.Context()))
+	rig.Must(t, stall.Rollback(t.Context()))
+	rig.Must(t, read.Wait())
+	rig.Equal(t, "delivered", m.Delivered("bo"), rig.List("hello"))
 }

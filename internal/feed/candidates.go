@@ -80,12 +80,18 @@ func (r *Reading) merge(ctx context.Context, authors []ids.User) error {
 // Postgres only for the sources whose cached ids stop short of the last of them.
 func (r *Reading) candidates(ctx context.Context, after, before ids.Post, n int) ([]ids.Post, error) {
 	before = min(before, ids.Post(r.Snapshot.Position.Newest())+1)
-	found := r.cached.newest(after, before, n)
-	if len(found) == n {
-		after = found[n-1]
+	found, last := r.cached.reach(after, before, n)
+	// A set that was loaded among many is shallow. Loaded again among these few, it serves later reads too.
+	if shallow := r.cached.shortRecents(last); len(shallow) > 0 {
+		deeper, err := r.Snapshot.Contents.RecentSets(ctx, shallow, r.service.gate)
+		if err != nil {
+			return nil, err
+		}
+		r.cached.recents = append(slices.DeleteFunc(r.cached.recents, func(recent cache.Recent) bool { return recent.Floor > last }), deeper...)
+		found, last = r.cached.reach(after, before, n)
 	}
-	short, floor := r.cached.shortOf(after, r.View.Sources)
-	deeper, err := r.fromPostgres(ctx, short, after, min(before-1, floor)+1, n)
+	short, floor := r.cached.shortOf(last, r.View.Sources)
+	deeper, err := r.fromPostgres(ctx, short, last, min(before-1, floor)+1, n)
 	if len(deeper) == 0 {
 		return found, err
 	}
@@ -96,15 +102,32 @@ func (r *Reading) candidates(ctx context.Context, after, before ids.Post, n int)
 	return found[:min(n, len(found))], nil
 }
 
-// shortOf returns the sources whose floor is above id, and the highest of those floors.
-func (c *cachedIDs) shortOf(id ids.Post, sources []ids.User) (short []ids.User, floor ids.Post) {
-	if c.entries.Floor > id {
-		short, floor = slices.Clip(ids.Without(sources, c.merged)), c.entries.Floor
+// reach is newest, and also returns the id above which no list may lack any for that to be right.
+func (c *cachedIDs) reach(after, before ids.Post, n int) (found []ids.Post, last ids.Post) {
+	if found = c.newest(after, before, n); len(found) == n {
+		return found, found[n-1]
 	}
+	return found, after
+}
+
+// shortRecents returns the authors whose recent set has its floor above id.
+func (c *cachedIDs) shortRecents(id ids.Post) (authors []ids.User) {
 	for _, recent := range c.recents {
 		if recent.Floor > id {
-			short, floor = append(short, recent.Author), max(floor, recent.Floor)
+			authors = append(authors, recent.Author)
 		}
+	}
+	return authors
+}
+
+// shortOf returns the sources whose floor is above id, and the highest floor.
+func (c *cachedIDs) shortOf(id ids.Post, sources []ids.User) (short []ids.User, floor ids.Post) {
+	short, floor = c.shortRecents(id), c.entries.Floor
+	if floor > id {
+		short = append(short, ids.Without(sources, c.merged)...)
+	}
+	for _, recent := range c.recents {
+		floor = max(floor, recent.Floor)
 	}
 	return short, floor
 }

@@ -1,6 +1,8 @@
 package feed_test
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"testing"
@@ -8,6 +10,7 @@ import (
 
 	"github.com/fanline/fanline/internal/graph"
 	"github.com/fanline/fanline/internal/platform/config"
+	"github.com/fanline/fanline/internal/platform/ids"
 	"github.com/fanline/fanline/internal/testkit/rig"
 	"github.com/fanline/fanline/internal/testkit/testenv"
 )
@@ -88,6 +91,13 @@ func TestAPageIsRightWhenOneOfManyMergedAuthorsFillsIt(t *testing.T) {
 	m.Drain()
 	rig.Equal(t, "cold", m.Home("bo"), want)
 	rig.Equal(t, "the timeline", len(m.Pushed("bo")), len(want))
+	snapshot, err := m.Cache.Refresh(t.Context(), "")
+	rig.Must(t, err)
+	sets, err := snapshot.Contents.RecentSets(t.Context(), []ids.User{m.Number("author 7")}, func(context.Context, func() error) error {
+		return errors.New("the next read would ask Postgres again")
+	})
+	rig.Must(t, err)
+	rig.Equal(t, "their recent set", len(sets[0].IDs), 30)
 	page, err := m.Feed.ByAuthor(t.Context(), rig.As("bo"), "author 7", "", 50)
 	rig.Must(t, err)
 	rig.Equal(t, "their own page", m.Bodies(page.Items), want[:30])

@@ -2,6 +2,7 @@ package feed
 
 import (
 	"context"
+	"errors"
 	"math"
 
 	"github.com/fanline/fanline/internal/graph"
@@ -51,7 +52,8 @@ func (s *Service) Begin(ctx context.Context, access Access, mode Mode) (*Reading
 	if r.cacheable = snapshot.Reader.Active && !mode.Strong; !r.cacheable {
 		return r, r.loadView(ctx)
 	}
-	r.Timeline, _ = s.warmTimeline(ctx, &r.Snapshot) // timeline.Store's Watch reports failures
+	var unread error // timeline.Store's Watch reports failures
+	r.Timeline, unread = s.warmTimeline(ctx, &r.Snapshot)
 	if r.Timeline == nil {
 		s.countTimelines(0, 1)
 	} else {
@@ -68,7 +70,9 @@ func (s *Service) Begin(ctx context.Context, access Access, mode Mode) (*Reading
 	if err := r.useCaches(ctx); err != nil {
 		return nil, err
 	}
-	s.refillLater(r)
+	if unread == nil { // or else the timeline may be warm
+		s.refillLater(r)
+	}
 	return r, nil
 }
 
@@ -80,7 +84,8 @@ func (s *Service) Inspect(ctx context.Context, access Access) (*Reading, error) 
 	}
 	r := s.ReadingOf(snapshot, graph.View{})
 	if snapshot.Reader.Active {
-		if r.Timeline, err = s.warmTimeline(ctx, &r.Snapshot); err != nil {
+		r.Timeline, err = s.warmTimeline(ctx, &r.Snapshot)
+		if err != nil && !errors.Is(err, errUntrusted) && !errors.Is(err, timeline.ErrWentBack) {
 			return nil, err
 		}
 	}
@@ -92,16 +97,21 @@ func (s *Service) TrustsRedis(snapshot *cache.Snapshot) bool {
 	return snapshot.TrustsRedis(s.deps.Timelines.Identity())
 }
 
-// warmTimeline returns the timeline of the snapshot's reader, or nil if it is cold or in a Redis
-// that cannot be trusted.
+var errUntrusted = errors.New("this Redis is not known to hold the timelines")
+
+// warmTimeline returns the timeline of the snapshot's reader, or nil if it is cold.
 func (s *Service) warmTimeline(ctx context.Context, snapshot *cache.Snapshot) (*timeline.Timeline, error) {
 	if !s.TrustsRedis(snapshot) {
-		return nil, nil
+		return nil, errUntrusted
 	}
 	t, err := s.deps.Timelines.Get(ctx, snapshot.Reader.Feed)
-	// Trust is checked again, as Get may have reconnected.
-	if t == nil || !snapshot.Accepts(snapshot.Reader.Feed, t.Stamp) || !s.TrustsRedis(snapshot) {
+	switch {
+	case err != nil:
 		return nil, err
+	case !s.TrustsRedis(snapshot): // Get may have reconnected
+		return nil, errUntrusted
+	case t == nil || !snapshot.Accepts(snapshot.Reader.Feed, t.Stamp):
+		return nil, nil
 	}
 	return t, nil
 }

@@ -44,9 +44,6 @@ func (d draft) bytes() int {
 
 // refillLater queues the reading's timeline to be built or patched, unless it is queued already.
 func (s *Service) refillLater(r *Reading) {
-	if !s.TrustsRedis(&r.Snapshot) {
-		return
-	}
 	d := draft{reader: r.Snapshot.Reader, source: r.Snapshot.Source(), epoch: r.Snapshot.Position.Epoch(), view: r.View, old: r.Timeline}
 	q := s.refills
 	q.mu.Lock()

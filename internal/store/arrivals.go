@@ -39,51 +39,65 @@ func (p *Posts) Backdated(ctx context.Context, authors []ids.User, after, throug
 type Progress struct {
 	Through ids.Arrival
 	Lagging []Entry
+	Settled Settled
 
-	// The deliveries were made in this epoch's history, to this Redis.
-	Epoch, RedisIdentity, RedisChange int64
+	RedisIdentity, RedisMarked int64 // from redis_state
 }
 
-// usualDelivery is how long a post may be pending before its author counts as lagging.
-const usualDelivery = 250 * time.Millisecond
+// Settled is an arrival up to which nothing at all is pending. It stays so in its epoch, until the
+// Redis that holds the timelines changes.
+type Settled struct {
+	Through            ids.Arrival
+	Epoch, RedisChange int64
+}
+
+// ProgressOptions say what kind of Progress is wanted.
+type ProgressOptions struct {
+	// Known is from an earlier Progress. It keeps the scans off finished rows, which last as long as any snapshot is open.
+	Known    Settled
+	AtLeast  ids.Arrival   // the least Through
+	LagAfter time.Duration // how long a post may be pending before its author is lagging
+	// If more authors are lagging, none is listed, and Through stops short of every pending post.
+	MostLagging int
+}
 
 // The outbox is walked an author at a time, so a million posts by one cost no more than one does.
 // It is not walked at all while delivery keeps up. A post's id is never above its arrival, so an
 // author whose oldest post is above `through` is not lagging.
 const progressQuery = `
-	WITH RECURSIVE line AS MATERIALIZED (
+	WITH RECURSIVE state AS MATERIALIZED (
+		SELECT e.id AS epoch, r.change, r.identity, r.marked, CASE WHEN (e.id, r.change) = ($4, $5) THEN $6::bigint ELSE 0 END AS known
+		FROM current_epoch e, redis_state r),
+	line AS MATERIALIZED (
 		SELECT settled, least(last_arrival, greatest(settled, $1, post_id_at(clock_timestamp() - $2::interval))) AS through
-		FROM post_log, least(last_arrival, (SELECT min(since) FROM outbox), (SELECT min(since) FROM chunks)) settled),
+		FROM state, post_log, least(last_arrival,
+			(SELECT min(since) FROM outbox WHERE since >= known), (SELECT min(since) FROM chunks WHERE since >= known)) settled),
 	waiting (large, author, post) AS (
 		(SELECT large, author, post FROM outbox WHERE (SELECT settled < through FROM line) ORDER BY large, author, post LIMIT 1)
 		UNION ALL
 		SELECT next.* FROM waiting w, LATERAL (
 			SELECT large, author, post FROM outbox WHERE (large, author) > (w.large, w.author) ORDER BY large, author, post LIMIT 1) next)
-	SELECT settled, through, e.id, r.identity, r.change, (SELECT string_agg(int8send(post) || int8send(author), '') FROM (
-		SELECT author, min(posts[1]) AS post FROM chunks WHERE since < line.through GROUP BY author
+	SELECT through, settled, epoch, change, identity, marked, (SELECT string_agg(int8send(post) || int8send(author), '') FROM (
+		SELECT author, min(posts[1]) AS post FROM chunks WHERE since >= settled AND since < line.through GROUP BY author
 		UNION ALL
 		SELECT author, post FROM waiting WHERE post <= line.through LIMIT $3::bigint + 1) lagging)
-	FROM line, current_epoch e, redis_state r`
+	FROM line, state`
 
-// ReadProgress returns a Progress through atLeast or later. If that would list more than mostLagging
-// authors, it returns one that lists none, through the last post before any pending one.
-func ReadProgress(ctx context.Context, db pg.Querier, atLeast ids.Arrival, mostLagging int) (Progress, error) {
-	type row struct {
-		Settled, Through                  ids.Arrival
-		Epoch, RedisIdentity, RedisChange int64
-		Lagging                           []byte
-	}
-	rows, _ := db.Query(ctx, progressQuery, int64(atLeast), usualDelivery, mostLagging) // the error comes through rows
-	found, err := pgx.CollectOneRow(rows, pgx.RowToStructByPos[row])
+// ReadProgress asks how far delivery has got.
+func ReadProgress(ctx context.Context, db pg.Querier, opts ProgressOptions) (Progress, error) {
+	rows, _ := db.Query(ctx, progressQuery, int64(opts.AtLeast), opts.LagAfter, opts.MostLagging,
+		opts.Known.Epoch, opts.Known.RedisChange, int64(opts.Known.Through)) // the error comes through rows
+	progress, err := pgx.CollectOneRow(rows, func(row pgx.CollectableRow) (p Progress, err error) {
+		var lagging []byte
+		err = row.Scan(&p.Through, &p.Settled.Through, &p.Settled.Epoch, &p.Settled.RedisChange, &p.RedisIdentity, &p.RedisMarked, &lagging)
+		p.Lagging = UnpackEntries(lagging)
+		return p, err
+	})
 	if err != nil {
 		return Progress{}, fmt.Errorf("read how far delivery has got: %w", err)
 	}
-	progress := Progress{
-		Through: found.Through, Lagging: UnpackEntries(found.Lagging),
-		Epoch: found.Epoch, RedisIdentity: found.RedisIdentity, RedisChange: found.RedisChange,
-	}
-	if len(progress.Lagging) > mostLagging {
-		progress.Through, progress.Lagging = found.Settled, nil
+	if len(progress.Lagging) > opts.MostLagging {
+		progress.Through, progress.Lagging = progress.Settled.Through, nil
 	}
 	return progress, nil
 }

@@ -17,7 +17,7 @@ const (
 	UserErased      ChangeKind = "erase"
 	EnteredPullTier ChangeKind = "pull"
 	LeftPullTier    ChangeKind = "push"
-	PostsImported   ChangeKind = "import" // no subject; Backfills has the authors
+	PostsImported   ChangeKind = "import" // the subject is the newest of them; Backfills has the authors
 	RedisChanged    ChangeKind = "redis"  // no subject; RedisState has the rest
 )
 

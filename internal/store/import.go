@@ -199,7 +199,7 @@ func (im *postImport) carryOut(ctx context.Context) error {
 		}
 		outcomes, err := pg.WriteQuery[outcome](ctx, im.lease.db, `
 			WITH batch AS MATERIALIZED (SELECT * FROM import_posts($1, $2, $3)),
-			logged AS MATERIALIZED (SELECT authors, log_changes('import', '{0}') AS change FROM batch WHERE authors IS NOT NULL),
+			logged AS MATERIALIZED (SELECT authors, log_changes('import', ARRAY[newest]) AS change FROM batch WHERE authors IS NOT NULL),
 			noted AS (
 				INSERT INTO backfills SELECT unnest(authors), change FROM logged
 				ON CONFLICT (author) DO UPDATE SET change = excluded.change)

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"go.uber.org/zap"
 	"pgregory.net/rapid"
@@ -78,6 +79,8 @@ func newMachine(ctx context.Context, t *rapid.T, r *rig.Rig, v *rig.Valve) *mach
 	cfg.QueueDepth = pick(m, "queue depth", 1, 2, 64)
 	cfg.Limits.AuthorsPerPass = pick(m, "authors per pass", 1, 2, cfg.Limits.AuthorsPerPass)
 	cfg.Limits.InFlight = pick(m, "in flight", 0, 2, 8, cfg.Limits.InFlight)
+	cfg.Limits.LagAfter = pick(m, "lag after", 0, 0, time.Hour)
+	cfg.Limits.MostLagging = pick(m, "most lagging", 1, cfg.Limits.MostLagging, cfg.Limits.MostLagging)
 	cfg.Limits.Backfills = pick(m, "backfills", 1, cfg.Limits.Backfills)
 	cfg.Limits.Redeliveries = pick(m, "redeliveries", 3, cfg.Limits.Redeliveries, cfg.Limits.Redeliveries)
 	cfg.Limits.CatchUp = pick(m, "catch up", 2, 5, cfg.Limits.CatchUp, cfg.Limits.CatchUp)

@@ -50,8 +50,9 @@ var simpleSteps = []step{
 var everyStep = append([]step{
 	{"slow rebuild", 6, (*machine).slowRebuild},
 	{"spell in the pull tier", 3, (*machine).pullSpell},
-	{"save Redis", 2, func(m *machine) { m.rig.SaveRedis() }},
-	{"restart Redis", 3, (*machine).restartRedis},
+	{"save Redis", 1, func(m *machine) { m.rig.SaveRedis() }},
+	{"lose deliveries", 2, (*machine).loseDeliveries},
+	{"restart Redis", 1, (*machine).restartRedis},
 	{"audit", 2, (*machine).audit},
 }, simpleSteps...)
 
@@ -235,6 +236,17 @@ func (m *machine) claim() {
 	}
 }
 
+// loseDeliveries has Redis go back to a watermark that was written while a post was pending.
+func (m *machine) loseDeliveries() {
+	m.post(m.user("author"))
+	m.step(simpleSteps)
+	m.checkpoint()
+	m.rig.SaveRedis()
+	m.step(simpleSteps)
+	m.drain()
+	m.restartRedis()
+}
+
 // restartRedis loses all since the last save. Someone reads before the pods have noticed, and afterwards.
 func (m *machine) restartRedis() {
 	m.rig.RestartRedis()
@@ -266,6 +278,8 @@ func (m *machine) evict(reader string, part rig.Part) {
 func (m *machine) loseCaches() {
 	if pick(m, "by", "flush", "restore") == "flush" {
 		rig.Must(m.t, m.rig.RedisClient.FlushAll(m.ctx).Err())
+		m.read(m.user("reader"))
+		m.checkpoint() // which lets timelines be built again
 	} else {
 		rig.Must(m.t, m.pod().DB.ForgetHistory(m.ctx))
 	}

@@ -198,6 +198,23 @@ func TestBackdatedPostsAreAnnouncedOnceInOrderOfAcceptance(t *testing.T) {
 	}
 }
 
+func TestAnImportedPostIsNewToACursorFromBeforeItsDateOnEveryProcess(t *testing.T) {
+	t.Parallel()
+	r := rig.New(t)
+	h := r.Manual()
+	h.Join("ana", "bo")
+	h.Post("ana", "seen")
+	before, date := h.FirstPage("bo").Sync, time.Now()
+	h.Post("stranger", "later")
+	after := h.FirstPage("bo").Sync
+	h.Import("ana", "imported", date)
+	for _, pod := range []rig.Manual{h, r.Manual()} {
+		early, _ := updates(pod, "bo", before)
+		late, _ := updates(pod, "bo", after)
+		rig.Equal(t, "updates for each cursor", [][]string{early, late}, [][]string{{"imported"}, nil})
+	}
+}
+
 func TestOnlyAChangeToWhatTheReaderSeesResetsThem(t *testing.T) {
 	t.Parallel()
 	h := rig.New(t).Manual()

@@ -55,13 +55,15 @@ type Config struct {
 // Limits are bounds on work and memory that have no flag. Each leads to another path through the
 // code, so tests lower them.
 type Limits struct {
-	AuthorsPerPass int // waiting authors that one pass of a dispatcher takes
-	QuickReturn    int // follows up to which an inactive reader's first read waits for pushes to resume
-	HiddenPerPage  int // hidden posts that a page passes over before it is cut short
-	CatchUp        int // posts or changes that a cache replays; further behind, it starts afresh
-	InFlight       int // undelivered posts that a read looks through one by one
-	Backfills      int // imported authors that a cache remembers
-	Redeliveries   int // posts that are delivered again when Redis has lost them
+	AuthorsPerPass int           // waiting authors that one pass of a dispatcher takes
+	QuickReturn    int           // follows up to which an inactive reader's first read waits for pushes to resume
+	HiddenPerPage  int           // hidden posts that a page passes over before it is cut short
+	CatchUp        int           // posts or changes that a cache replays; further behind, it starts afresh
+	InFlight       int           // undelivered posts that a read looks through one by one
+	LagAfter       time.Duration // how long a post may be pending before its author is lagging
+	MostLagging    int           // lagging authors that a watermark names
+	Backfills      int           // imported authors that a cache remembers
+	Redeliveries   int           // posts that are delivered again when Redis has lost them
 }
 
 // Default returns the settings that apply when none is given.
@@ -76,7 +78,8 @@ func (c *Config) Flags() *pflag.FlagSet {
 	f := pflag.NewFlagSet("settings", pflag.ContinueOnError)
 	f.SortFlags = false
 	c.Limits = Limits{
-		AuthorsPerPass: 256, QuickReturn: 2000, HiddenPerPage: 10_000, CatchUp: 20_000, InFlight: 512, Backfills: 100_000, Redeliveries: 100_000,
+		AuthorsPerPass: 256, QuickReturn: 2000, HiddenPerPage: 10_000, CatchUp: 20_000,
+		InFlight: 512, LagAfter: 250 * time.Millisecond, MostLagging: 100, Backfills: 100_000, Redeliveries: 100_000,
 	}
 	f.StringVar(&c.PostgresURL, "postgres-url", "", "Postgres, directly or through a transaction pooler (required)")
 	f.StringVar(&c.PostgresReplicaURLs, "postgres-replica-urls", "", "hot standbys that take the API's heavy reads, comma-separated; they may lag by any amount")

@@ -23,12 +23,13 @@ import (
 
 // Options are a Cache's settings.
 type Options struct {
-	MB        int // for posts, recent sets and repost sets together
-	RecentCap int // posts in an author's recent set
-	Loads     int // queries for missing posts that may run at once, beyond the first
-	CatchUp   int // posts or changes that a refresh replays; further behind, the cache starts afresh
-	InFlight  int // undelivered posts that a read looks through one by one; past this, their authors count as lagging
-	Backfills int // imported authors that are remembered; a timeline from before the rest is cold
+	MB        int           // for posts, recent sets and repost sets together
+	RecentCap int           // posts in an author's recent set
+	Loads     int           // queries for missing posts that may run at once, beyond the first
+	CatchUp   int           // posts or changes that a refresh replays; further behind, the cache starts afresh
+	InFlight  int           // undelivered posts that a read looks through one by one; past this, their authors count as lagging
+	LagAfter  time.Duration // as does the author of one that has been pending this long
+	Backfills int           // imported authors that are remembered; a timeline from before the rest is cold
 }
 
 // Cache follows Postgres, and hands out Snapshots.
@@ -54,7 +55,7 @@ type Cache struct {
 // New returns an empty Cache. It tells the standbys how new their answers must be, so they serve no other Cache.
 func New(db *pg.DB, standbys *pg.Standbys, posts *store.Posts, opts Options, m *metrics.Set) *Cache {
 	posts = posts.On(standbys)
-	c := &Cache{db: db, standbys: standbys, posts: posts, loader: newLoader(posts, opts.Loads), opts: opts, metrics: m, progress: newProgressReader(db)}
+	c := &Cache{db: db, standbys: standbys, posts: posts, loader: newLoader(posts, opts.Loads), opts: opts, metrics: m, progress: newProgressReader(db, opts.LagAfter)}
 	c.refreshes = batch.Batcher[string, Snapshot]{Run: c.refresh, Timeout: 2 * time.Second, Max: 500}
 	c.latest.Store(new(Snapshot))
 	return c
@@ -134,7 +135,7 @@ func (c *Cache) advance(ctx context.Context, last *Snapshot, found news) (*Snaps
 			next.redis, next.lag = changes.redis, nil
 		}
 		next.Contents.apply(found, changes)
-		next.tail.posts = append(next.tail.posts, found.posts...)
+		next.tail.extend(found.posts, changes.log)
 	} else if next, err = c.startAfresh(ctx, found.position); err != nil {
 		return nil, err
 	}

@@ -21,14 +21,25 @@ import (
 // Only Postgres knows what has been delivered, and is asked now and then, beside the reads. An old
 // answer costs merges that were not needed, and never a post.
 
-// tail is the newest posts, in order of arrival. It lacks none above floor. Snapshots share the
-// slice, so it only ever grows at the end and shrinks at the front.
+// tail is the newest posts, in order of arrival. Above floor, it lacks only imported ones. Snapshots
+// share the slice, so it only ever grows at the end and shrinks at the front.
 type tail struct {
 	posts []store.NewPost
 	floor ids.Arrival
+	// An imported post counts as having arrived at its own date, which the tail may have passed.
+	newestImported ids.Arrival
 }
 
-func (t tail) after(arrival ids.Arrival) []store.NewPost {
+func (t *tail) extend(posts []store.NewPost, log []store.Change) {
+	t.posts = append(t.posts, posts...)
+	for _, change := range log {
+		if change.Kind == store.PostsImported {
+			t.newestImported = max(t.newestImported, ids.Arrival(change.Subject))
+		}
+	}
+}
+
+func (t *tail) after(arrival ids.Arrival) []store.NewPost {
 	return t.posts[sort.Search(len(t.posts), func(i int) bool { return t.posts[i].Arrival > arrival }):]
 }
 
@@ -36,13 +47,12 @@ func (t tail) after(arrival ids.Arrival) []store.NewPost {
 type lag struct {
 	through ids.Arrival
 	authors []ids.User
-
-	epoch, redisChange int64 // under others, it says nothing
+	settled store.Settled // in another epoch, or of another Redis, it says nothing
 }
 
 // ArrivedAfter returns the later posts in order of arrival, or false if the cache has not kept them all.
 func (s *Snapshot) ArrivedAfter(arrival ids.Arrival) (posts []store.NewPost, kept bool) {
-	return s.tail.after(arrival), s.tail.floor <= arrival
+	return s.tail.after(arrival), max(s.tail.floor, s.tail.newestImported) <= arrival
 }
 
 // Pending returns what a timeline that is read after this snapshot may not have been pushed yet:
@@ -61,7 +71,7 @@ func (s *Snapshot) Pending(sources []ids.User) (lagging []ids.User, inFlight []i
 
 // updateLag takes in what Postgres has said of delivery, if anything, and bounds the posts in flight and the tail.
 func (s *Snapshot) updateLag(said *lag, opts Options) {
-	if said != nil && said.epoch == s.Position.moment.Epoch && said.redisChange == s.redis.Change && said.through >= s.tail.floor {
+	if said != nil && said.settled.Epoch == s.Position.moment.Epoch && said.settled.RedisChange == s.redis.Change && said.through >= s.tail.floor {
 		s.lag = said
 	}
 	if s.lag != nil {
@@ -76,7 +86,7 @@ func (s *Snapshot) updateLag(said *lag, opts Options) {
 		}
 	}
 	if over := len(s.tail.posts) - opts.CatchUp; over > 0 {
-		s.tail = tail{posts: s.tail.posts[over:], floor: s.tail.posts[over-1].Arrival}
+		s.tail.posts, s.tail.floor = s.tail.posts[over:], s.tail.posts[over-1].Arrival
 	}
 }
 
@@ -89,11 +99,11 @@ const patienceForProgress = 200 * time.Millisecond
 func (c *Cache) keepTrackOfDelivery(ctx context.Context, s *Snapshot) (waited bool) {
 	if s.lag != nil {
 		if len(s.lag.authors) > 0 || len(s.tail.after(s.lag.through)) > c.opts.InFlight/8 {
-			c.progress.start(s.lag.through, false)
+			c.progress.start(store.ProgressOptions{Known: s.lag.settled, AtLeast: s.lag.through}, false)
 		}
 		return false
 	}
-	answered := c.progress.start(s.Position.newest, true)
+	answered := c.progress.start(store.ProgressOptions{AtLeast: s.Position.newest}, true)
 	if answered != nil {
 		wake.Sleep(ctx, patienceForProgress, answered)
 	}
@@ -102,17 +112,23 @@ func (c *Cache) keepTrackOfDelivery(ctx context.Context, s *Snapshot) (waited bo
 
 // ReadProgress asks Postgres now how far delivery has got. The next Refresh takes in the answer.
 func (c *Cache) ReadProgress(ctx context.Context) error {
-	return c.progress.read(ctx, c.latest.Load().tail.floor)
+	latest := c.latest.Load()
+	wanted := store.ProgressOptions{AtLeast: latest.tail.floor}
+	if latest.lag != nil {
+		wanted.Known = latest.lag.settled
+	}
+	return c.progress.read(ctx, wanted)
 }
 
 // progressReader runs one query at a time, and rests twenty times as long as it took. Its cost grows
 // with the number of lagging authors.
 type progressReader struct {
-	db      *pg.DB
-	ctx     context.Context
-	cancel  context.CancelFunc
-	running sync.WaitGroup
-	answer  atomic.Pointer[lag]
+	db       *pg.DB
+	lagAfter time.Duration
+	ctx      context.Context
+	cancel   context.CancelFunc
+	running  sync.WaitGroup
+	answer   atomic.Pointer[lag]
 
 	mu        sync.Mutex
 	busy      bool
@@ -125,14 +141,14 @@ const (
 	progressTimeout = time.Minute
 )
 
-func newProgressReader(db *pg.DB) *progressReader {
+func newProgressReader(db *pg.DB, lagAfter time.Duration) *progressReader {
 	ctx, cancel := context.WithCancel(context.Background())
-	return &progressReader{db: db, ctx: ctx, cancel: cancel}
+	return &progressReader{db: db, lagAfter: lagAfter, ctx: ctx, cancel: cancel}
 }
 
 // start begins a query and returns a signal of its end, or returns nil if it is too soon for one.
 // An urgent one cuts short the rest after a quick one.
-func (p *progressReader) start(atLeast ids.Arrival, urgent bool) wake.Signal {
+func (p *progressReader) start(wanted store.ProgressOptions, urgent bool) wake.Signal {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	began := time.Now()
@@ -145,7 +161,7 @@ func (p *progressReader) start(atLeast ids.Arrival, urgent bool) wake.Signal {
 		defer ended.Send()
 		ctx, cancel := context.WithTimeout(p.ctx, progressTimeout)
 		defer cancel()
-		err := p.read(ctx, atLeast) // reads report trouble with Postgres
+		err := p.read(ctx, wanted) // reads report trouble with Postgres
 		p.mu.Lock()
 		defer p.mu.Unlock()
 		took := time.Since(began)
@@ -158,8 +174,9 @@ func (p *progressReader) start(atLeast ids.Arrival, urgent bool) wake.Signal {
 	return ended
 }
 
-func (p *progressReader) read(ctx context.Context, atLeast ids.Arrival) error {
-	progress, err := store.ReadProgress(ctx, p.db, atLeast, math.MaxInt32)
+func (p *progressReader) read(ctx context.Context, wanted store.ProgressOptions) error {
+	wanted.LagAfter, wanted.MostLagging = p.lagAfter, math.MaxInt32
+	progress, err := store.ReadProgress(ctx, p.db, wanted)
 	if err != nil {
 		return err
 	}
@@ -167,7 +184,7 @@ func (p *progressReader) read(ctx context.Context, atLeast ids.Arrival) error {
 	for i, oldest := range progress.Lagging {
 		authors[i] = oldest.Author
 	}
-	p.answer.Store(&lag{through: progress.Through, authors: ids.SetOf(authors), epoch: progress.Epoch, redisChange: progress.RedisChange})
+	p.answer.Store(&lag{through: progress.Through, authors: ids.SetOf(authors), settled: progress.Settled})
 	return nil
 }
 

@@ -20,7 +20,12 @@ const (
 // Bucket returns the bucket, from 0, that holds a feed's timeline.
 func Bucket(feed ids.Feed) int { return int(feed % Buckets) }
 
-func watermarkKey(bucket int) string { return keyPrefix + "{" + strconv.Itoa(bucket) + "}w" }
+var watermarkKeys = func() (keys [Buckets]string) {
+	for bucket := range keys {
+		keys[bucket] = keyPrefix + "{" + strconv.Itoa(bucket) + "}w"
+	}
+	return keys
+}()
 
 func entriesKey(feed ids.Feed) string { return key('t', feed) }
 func viewKey(feed ids.Feed) string    { return key('v', feed) }

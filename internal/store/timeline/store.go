@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -25,12 +26,13 @@ type Options struct {
 
 // Store reads and writes timelines.
 type Store struct {
-	redis   *redisconn.Client
-	scripts redis.Scripter
-	opts    Options
-	metrics *metrics.Set
-	gets    batch.Batcher[ids.Feed, stored]
-	watch   watch
+	redis    *redisconn.Client
+	scripts  redis.Scripter
+	opts     Options
+	metrics  *metrics.Set
+	gets     batch.Batcher[ids.Feed, stored]
+	watch    watch
+	expected atomic.Pointer[expectation]
 }
 
 // Open makes the Redis client. Nothing in it is trusted until Observe has run.
@@ -57,7 +59,7 @@ func (s *Store) clustered() bool {
 }
 
 // stored is a timeline as Redis returns it. A missing or foreign key is empty, which decodes as cold.
-type stored struct{ view, entries []byte }
+type stored struct{ view, entries, watermarkTime []byte }
 
 // Get returns a feed's timeline, or nil if it has none. The caller checks its Stamp.
 func (s *Store) Get(ctx context.Context, feed ids.Feed) (*Timeline, error) {
@@ -65,27 +67,29 @@ func (s *Store) Get(ctx context.Context, feed ids.Feed) (*Timeline, error) {
 	if err != nil {
 		return nil, fmt.Errorf("read timeline: %w", err)
 	}
+	if s.wentBack(found.watermarkTime) {
+		return nil, ErrWentBack
+	}
 	return decode(found.view, found.entries), nil
 }
 
 func (s *Store) get(ctx context.Context, feeds []ids.Feed) ([]stored, error) {
-	replies := make([]*redis.StringCmd, 0, 2*len(feeds))
+	replies := make([][3]*redis.StringCmd, len(feeds))
 	pipe := s.redis.Pipeline()
-	for _, feed := range feeds {
-		replies = append(replies, pipe.Get(ctx, viewKey(feed)), pipe.Get(ctx, entriesKey(feed)))
+	for i, feed := range feeds {
+		replies[i] = [3]*redis.StringCmd{
+			pipe.Get(ctx, viewKey(feed)), pipe.Get(ctx, entriesKey(feed)), pipe.GetRange(ctx, watermarkKeys[Bucket(feed)], 0, 7),
+		}
 	}
 	_, _ = pipe.Exec(ctx) // its one error could be a miss that masks a failure
 	found := make([]stored, len(feeds))
-	for i, reply := range replies {
-		value, err := reply.Bytes()
-		switch {
-		case failed(err):
-			s.doubt()
-			return nil, err
-		case i%2 == 0:
-			found[i/2].view = value
-		default:
-			found[i/2].entries = value
+	for i := range found {
+		for part, value := range [3]*[]byte{&found[i].view, &found[i].entries, &found[i].watermarkTime} {
+			var err error
+			if *value, err = replies[i][part].Bytes(); failed(err) {
+				s.doubt()
+				return nil, err
+			}
 		}
 	}
 	return found, nil

@@ -2,6 +2,7 @@ package timeline
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -15,6 +16,9 @@ import (
 //
 // A replica or a snapshot holds its primary's writes up to some point. So whichever watermark it
 // holds is true of it, and only later posts can have been lost.
+//
+// A backup can also be loaded into a server that goes on running. That shows only as a watermark
+// older than one that was written, so each read of a timeline and each new watermark looks for that.
 type Watermark struct {
 	Moment  pg.Moment   // at which Postgres said so
 	Through ids.Arrival // every post up to here, except...
@@ -22,7 +26,7 @@ type Watermark struct {
 	From    []ids.Post  // ...from this one on
 }
 
-// The time comes first, since watermarkScript passes over it.
+// The time comes first, so that it can be read alone.
 func (w Watermark) encode() []byte {
 	packed := ids.Pack(nil, w.Moment.Micros, w.Moment.Epoch, int64(w.Through))
 	return ids.Pack(ids.Pack(packed, w.Authors...), w.From...)
@@ -43,49 +47,86 @@ func decodeWatermark(packed []byte) (w Watermark, valid bool) {
 }
 
 // watermarkScript writes a watermark, but only on a server that got the appends. The server checks
-// that itself, since it may have been replaced since the caller last looked. One that differs only
-// in its time is not written, so an idle Redis stays idle.
+// that itself, since it may have been replaced since the caller last looked.
 //
 //	KEYS     buckets' watermarks
 //	ARGV[1]  the run id and replication id of each server that got the appends
 //	ARGV[2]  the watermark
+//	ARGV[3]  the time of one that was written before
+//	returns  nil on another server, or else the places, from 0, of the keys that have gone back, which it leaves
 var watermarkScript = redis.NewScript(`
 local info = redis.call('INFO', 'server', 'replication')
 local server = string.match(info, 'run_id:(%S+)') .. string.match(info, 'master_replid:(%S+)')
-if not string.find(ARGV[1], server, 1, true) then return 0 end
-local content = string.sub(ARGV[2], 9)
-for _, key in ipairs(KEYS) do
-	if redis.pcall('GETRANGE', key, 8, -1) ~= content then redis.call('SET', key, ARGV[2]) end
+if not string.find(ARGV[1], server, 1, true) then return false end
+local newTime, newEpoch = struct.unpack('>i8c8', ARGV[2])
+local wentBack = {}
+for place, key in ipairs(KEYS) do
+	local stored, time, epoch = redis.pcall('GETRANGE', key, 0, 15), 0, ''
+	if type(stored) == 'string' and #stored == 16 then time, epoch = struct.unpack('>i8c8', stored) end
+	if time < tonumber(ARGV[3]) then
+		table.insert(wentBack, place - 1)
+	elseif time < newTime or epoch ~= newEpoch then
+		redis.call('SET', key, ARGV[2])
+	end
 end
-return 1
+return wentBack
 `)
 
-// SetWatermark writes w to every bucket that is still on the primaries with the given identity.
-func (s *Store) SetWatermark(ctx context.Context, identity int64, w Watermark) error {
+// ErrOtherPrimaries is SetWatermark's refusal of primaries that it was not given the identity of.
+var ErrOtherPrimaries = errors.New("the primaries have changed")
+
+// SetWatermark writes w to every bucket, except those that have gone back to before the time of an
+// earlier watermark, which it returns.
+func (s *Store) SetWatermark(ctx context.Context, identity int64, w Watermark, earlier int64) (wentBack []int, err error) {
 	seen := s.observed()
 	if seen.err != nil || seen.identity != identity {
-		return nil
+		return nil, ErrOtherPrimaries
 	}
 	var servers string
 	for _, server := range seen.primaries.Servers {
 		servers += server.RunID + server.ReplicationID + " "
-	}
-	keys := make([]string, Buckets)
-	for bucket := range keys {
-		keys[bucket] = watermarkKey(bucket)
 	}
 	keysPerCall := Buckets
 	if s.clustered() {
 		keysPerCall = 1
 	}
 	pipe := s.redis.Pipeline()
-	for some := range slices.Chunk(keys, keysPerCall) {
-		watermarkScript.Eval(ctx, pipe, some, servers, w.encode())
+	var calls []*redis.Cmd
+	for some := range slices.Chunk(watermarkKeys[:], keysPerCall) {
+		calls = append(calls, watermarkScript.Eval(ctx, pipe, some, servers, w.encode(), earlier))
 	}
-	if _, err := pipe.Exec(ctx); err != nil {
-		return fmt.Errorf("write the watermark: %w", err)
+	_, _ = pipe.Exec(ctx) // each call has its own error
+	for i, call := range calls {
+		places, err := call.Int64Slice()
+		if errors.Is(err, redis.Nil) {
+			return nil, ErrOtherPrimaries
+		}
+		if err != nil {
+			return nil, fmt.Errorf("write the watermark: %w", err)
+		}
+		for _, place := range places {
+			wentBack = append(wentBack, i*keysPerCall+int(place))
+		}
 	}
-	return nil
+	return wentBack, nil
+}
+
+// expectation is the time of a watermark that was written to every bucket of some primaries.
+type expectation struct{ identity, marked int64 }
+
+// Expect has Get refuse a bucket whose watermark is older than marked, while the primaries have that identity.
+func (s *Store) Expect(identity, marked int64) { s.expected.Store(&expectation{identity, marked}) }
+
+// ErrWentBack is Get's refusal of a bucket that was emptied or restored, until a checkpoint has made it cold.
+var ErrWentBack = errors.New("the server has been emptied, or has gone back in time")
+
+// wentBack judges the first bytes of a bucket's watermark.
+func (s *Store) wentBack(packedTime []byte) bool {
+	expected := s.expected.Load()
+	if expected == nil || expected.marked == 0 || expected.identity != s.Identity() {
+		return false
+	}
+	return len(packedTime) < 8 || ids.At[int64](packedTime, 0) < expected.marked
 }
 
 // Marked is a watermark and the buckets that hold it.
@@ -99,7 +140,7 @@ func (s *Store) Watermarks(ctx context.Context) ([]Marked, error) {
 	pipe := s.redis.Pipeline()
 	replies := make([]*redis.StringCmd, Buckets)
 	for bucket := range replies {
-		replies[bucket] = pipe.Get(ctx, watermarkKey(bucket))
+		replies[bucket] = pipe.Get(ctx, watermarkKeys[bucket])
 	}
 	_, _ = pipe.Exec(ctx) // its one error could be a miss that masks a failure
 	holders := map[string][]int{}
