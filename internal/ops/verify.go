@@ -65,7 +65,8 @@ func (o *Ops) compare(ctx context.Context, reader string) (ids.Feed, Verdict, er
 	}
 	// A timeline of an older version is still used, for the sources that it does not lack.
 	sameVersion := r.View.Version == t.Stamp.Version
-	verdict := Verdict{Cached: true, WrongEdges: sameVersion && !(slices.Equal(r.View.Sources, t.Sources) && slices.Equal(r.View.Hidden, t.Hidden))}
+	sameEdges := slices.Equal(r.View.Sources, t.Sources) && slices.Equal(r.View.Hidden, t.Hidden)
+	verdict := Verdict{Cached: true, WrongEdges: sameVersion && !sameEdges}
 
 	entries, pushed := t.Entries.IDs(), ids.Without(r.View.Sources, r.Lacking())
 	due, err := o.Posts.Newest(ctx, pushed, t.Entries.Floor, ids.Post(r.Snapshot.Position.Newest())+1, len(entries)+mostMissing)

@@ -170,11 +170,7 @@ func (m *machine) updates(reader string, c *client) (items []store.Item, reset b
 		}
 		if !u.Reset {
 			others := slices.DeleteFunc(entriesOf(m.t, items), func(e entry) bool { return e.Author == reader || e.Actor == reader })
-			// An imported post that is dated after the cursor may be counted and not carried, or the reverse.
-			slack := len(slices.DeleteFunc(m.world.Home(reader), func(p model.Post) bool { return !m.imported[p.ID] || c.sent[p.ID] }))
-			if want := min(len(others), 100); unread < want-slack || unread > want+slack {
-				m.t.Fatalf("%s's unread count is %d, and updates carried %d", reader, unread, want)
-			}
+			rig.Equal(m.t, reader+"'s unread count", unread, min(len(others), 100))
 		}
 		return items, u.Reset
 	}

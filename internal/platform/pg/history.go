@@ -25,10 +25,12 @@ type Moment struct {
 // NowMicros is the SQL for a Moment's time. The view current_epoch has its epoch.
 const NowMicros = "(extract(epoch FROM clock_timestamp()) * 1000000)::bigint"
 
-// Point is a position in one epoch's write-ahead log.
+// Point is how far one epoch had got in each of its logs.
 type Point struct {
-	Epoch int64
-	LSN   int64
+	Epoch   int64
+	LSN     int64 // the write-ahead log
+	Arrival int64 // posts
+	Change  int64 // the change log
 }
 
 // History is the running epoch, and as much of the earlier ones as the database has kept.

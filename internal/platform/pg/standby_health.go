@@ -130,7 +130,7 @@ func (s *standby) examine(ctx context.Context, primary *DB, h *health) error {
 	}
 	var batch pgx.Batch
 	var found probe
-	h.queueProbe(&batch, lsn, &found)
+	h.queueProbe(&batch, Point{LSN: lsn}, &found)
 	err = h.send(ctx, &batch)
 	if err == nil || errors.Is(err, errBehind) {
 		h.lag = new(max(lsn-found.replayed, 0))

@@ -21,6 +21,7 @@ type probe struct {
 	readCommitted bool   // so each statement sees all that was replayed before it began
 	replayed      int64  // a log position
 	reached       *int64 // of the primary's epoch; nil if the server has not heard of that
+	hasWrites     bool   // the required post and change
 }
 
 var (
@@ -31,17 +32,18 @@ var (
 )
 
 // queueProbe adds the statements that fill in found, and that fail the batch unless the server has
-// the primary's history up to lsn.
-func (h *health) queueProbe(batch *pgx.Batch, lsn int64, found *probe) {
-	batch.Queue(awaitReplay, lsn)
+// the primary's history up to the point.
+func (h *health) queueProbe(batch *pgx.Batch, required Point, found *probe) {
+	batch.Queue(awaitReplay, required.LSN)
 	batch.Queue(`
 		SELECT pg_is_in_recovery(), current_setting('transaction_isolation') = 'read committed',
-			coalesce(pg_last_wal_replay_lsn() - '0/0', 0)::bigint, (SELECT reached FROM epochs WHERE id = $1)`,
-		h.epoch).QueryRow(func(row pgx.Row) error {
-		if err := row.Scan(&found.inRecovery, &found.readCommitted, &found.replayed, &found.reached); err != nil {
+			coalesce(pg_last_wal_replay_lsn() - '0/0', 0)::bigint, (SELECT reached FROM epochs WHERE id = $1),
+			(SELECT last_arrival >= $2 FROM post_log) AND (SELECT coalesce(max(seq), 0) >= $3 FROM changes)`,
+		h.epoch, required.Arrival, required.Change).QueryRow(func(row pgx.Row) error {
+		if err := row.Scan(&found.inRecovery, &found.readCommitted, &found.replayed, &found.reached, &found.hasWrites); err != nil {
 			return err
 		}
-		return found.judge(lsn, h.reached)
+		return found.judge(required.LSN, h.reached)
 	})
 }
 
@@ -49,7 +51,8 @@ func (h *health) queueProbe(batch *pgx.Batch, lsn int64, found *probe) {
 //
 // A log position means nothing in another history. The epoch's row shows that the server descends from
 // this primary, but a copy has that row too, and its own log may be long. So the row must also have
-// reached as far as it had on the primary a moment ago: in a copy it stopped when they parted.
+// reached as far as it had on the primary a moment ago: in a copy it stopped when they parted. One
+// that parted within that moment is as good as the primary, unless it lacks a post or a change.
 func (p *probe) judge(lsn, reached int64) error {
 	switch {
 	case !p.inRecovery:
@@ -60,7 +63,7 @@ func (p *probe) judge(lsn, reached int64) error {
 		return errStranger
 	case p.replayed < lsn:
 		return errBehind
-	case *p.reached < reached:
+	case *p.reached < reached || !p.hasWrites:
 		return errStranger
 	}
 	return nil

@@ -106,7 +106,7 @@ func (db *DB) read(ctx context.Context, q query, _ func() bool) error {
 func (s *Standbys) read(ctx context.Context, q query, accept func() bool) error {
 	required := s.required.Load()
 	if good := s.next(required); good != nil {
-		err := good.read(ctx, required.LSN, q)
+		err := good.read(ctx, *required, q)
 		switch {
 		case err == nil && accept():
 			s.onStandby.Inc()
@@ -138,11 +138,11 @@ func (s *Standbys) next(required *Point) *health {
 	return usable[s.turn.Add(1)%uint64(len(usable))]
 }
 
-// read runs the query on the standby, and fails unless that had first replayed the log up to lsn. One
+// read runs the query on the standby, and fails unless that had first got as far as required. One
 // batch is one transaction, so the probe and the query meet the same server even behind a pooler.
-func (h *health) read(ctx context.Context, lsn int64, q query) error {
+func (h *health) read(ctx context.Context, required Point, q query) error {
 	var batch pgx.Batch
-	h.queueProbe(&batch, lsn, new(probe))
+	h.queueProbe(&batch, required, new(probe))
 	batch.Queue(q.sql, q.args...).Query(q.collect)
 	return h.send(ctx, &batch)
 }

@@ -111,7 +111,7 @@ func (c *Cache) catchUp(ctx context.Context, names []string) (*Snapshot, []graph
 		return nil, nil, err
 	}
 	// This precedes the news, so that no later load can bring back what the news has invalidated.
-	c.standbys.Require(pg.Point{Epoch: found.position.moment.Epoch, LSN: found.lsn})
+	c.standbys.Require(pg.Point{Epoch: found.position.moment.Epoch, LSN: found.lsn, Arrival: int64(found.position.newest), Change: found.position.change})
 	next, err := c.advance(ctx, last, found)
 	if err != nil {
 		return nil, nil, err

@@ -44,7 +44,7 @@ func (s *recentSet) add(id ids.Post, limit int) (grew bool) {
 	switch at, found := slices.BinarySearch(list, id); {
 	case found || id <= s.recent.Floor:
 	case at == len(list):
-		s.recent.IDs = append(list, id)
+		s.recent.IDs = append(s.recent.IDs, id)
 	default: // it was backdated
 		s.recent.IDs = slices.Concat(list[:at], []ids.Post{id}, list[at:])
 	}
