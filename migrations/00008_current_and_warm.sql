@@ -52,26 +52,49 @@ WHERE NOT gone AND (repost_of IS NULL OR (SELECT NOT gone FROM named_posts WHERE
 UPDATE outbox SET since = post - 1 WHERE since >= post;
 UPDATE chunks SET since = posts[1] - 1 WHERE since >= posts[1];
 
+-- A dump is loaded a table at a time, perhaps while the services run, and whatever they cache meanwhile
+-- is wrong. A dump empties the search path, which no session of Fanline's does.
+-- +goose StatementBegin
+CREATE FUNCTION notice_restore() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    IF current_schema IS NULL THEN
+        EXECUTE format('UPDATE %I.cache_state SET epoch = hashtextextended(gen_random_uuid()::text, 0)', TG_TABLE_SCHEMA);
+    END IF;
+    RETURN NULL;
+END $$;
+-- +goose StatementEnd
+
+CREATE TRIGGER notice_restore AFTER INSERT ON users EXECUTE FUNCTION notice_restore();
+CREATE TRIGGER notice_restore AFTER INSERT ON follows EXECUTE FUNCTION notice_restore();
+CREATE TRIGGER notice_restore AFTER INSERT ON mutes EXECUTE FUNCTION notice_restore();
+CREATE TRIGGER notice_restore AFTER INSERT ON blocks EXECUTE FUNCTION notice_restore();
+CREATE TRIGGER notice_restore AFTER INSERT ON posts EXECUTE FUNCTION notice_restore();
+CREATE TRIGGER notice_restore AFTER INSERT ON tiers EXECUTE FUNCTION notice_restore();
+
 -- The epoch that is running. Versions and numbers that caches have seen can be issued again only in
 -- another one.
 --
 -- A restart, a failover or restored files change the server's start, and keep the lineage: what
 -- the database holds is then all of an earlier epoch up to some moment. Other restores could hold
--- anything, so they change the lineage, by way of the database (a copy from a template), the
--- table's file (a dump) or the row's writer (a dump of data alone).
+-- anything, so they change the lineage. They do so by way of the database (a copy from a template),
+-- the row's writer (a dump of data alone) or the triggers' writers (a dump, which creates or enables
+-- each once its table is loaded).
 CREATE VIEW current_epoch AS
 SELECT lineage # hashtextextended(extract(epoch FROM pg_postmaster_start_time())::text, 0) AS id, lineage
 FROM (
-    SELECT epoch # hashtextextended(concat_ws(' ',
-        (SELECT oid FROM pg_database WHERE datname = current_database()), pg_relation_filenode('users'), xmin), 0)
+    SELECT epoch # hashtextextended(concat_ws(' ', (SELECT oid FROM pg_database WHERE datname = current_database()), xmin, (
+        SELECT sum(t.xmin::text::bigint) FROM pg_trigger t
+        WHERE tgname = 'notice_restore' AND tgrelid = ANY (ARRAY[
+            'users'::regclass, 'follows'::regclass, 'mutes'::regclass, 'blocks'::regclass, 'posts'::regclass, 'tiers'::regclass]::oid[]))), 0)
     FROM cache_state OFFSET 0) identified (lineage);
 
--- How far each epoch got, in microseconds by its own clock. The running one's row is moved on every
--- second. Commits survive in order, so a database that has a row has all that came before it.
+-- How far each epoch got, in transactions. The running one's row is moved on every second. Commits
+-- survive in order, so a database that has a row has all that came before it.
 CREATE TABLE epochs (
-    id      bigint PRIMARY KEY,
-    lineage bigint NOT NULL,
-    reached bigint NOT NULL
+    id       bigint PRIMARY KEY,
+    lineage  bigint NOT NULL,
+    reached  bigint NOT NULL,
+    noted_at timestamptz NOT NULL
 );
 
 -- One row: the Redis that holds the timelines.
@@ -79,7 +102,7 @@ CREATE TABLE redis_state (
     one_row    boolean PRIMARY KEY DEFAULT true CHECK (one_row),
     identity   bigint NOT NULL,  -- of its primaries
     change     bigint NOT NULL,  -- the entry in changes that named them
-    marked     bigint NOT NULL,  -- the time of a watermark that has been written to every bucket
+    marked     bigint NOT NULL,  -- the tick of a watermark that has been written to every bucket
     cold_below bigint[] NOT NULL -- for each bucket, the first change at which a timeline may have been built
 );
 INSERT INTO redis_state VALUES (true, 0, 0, 0, '{}');

@@ -55,7 +55,7 @@ func feedOptions(c config.Config) feed.Options {
 
 func liveOptions(c config.Config) live.Options {
 	return live.Options{
-		MaxStreams: c.MaxStreams, MaxFollowing: c.MaxFollowing,
+		MaxStreams: c.MaxStreams, MaxFollowing: c.MaxFollowing, CatchUps: max(c.PostgresReads/4, 2),
 		CheckEvery: min(time.Second, c.InactiveAfter/4), // often enough to keep a listener active
 	}
 }

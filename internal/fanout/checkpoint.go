@@ -1,8 +1,10 @@
 package fanout
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -14,7 +16,11 @@ import (
 	"github.com/fanline/fanline/internal/store/timeline"
 )
 
-const checkpointEvery = time.Second
+const (
+	checkpointEvery = time.Second
+	// mostLooked bounds the lagging authors that a checkpoint looks through.
+	mostLooked = 10_000
+)
 
 // KeepCheckpoints makes checkpoints until ctx ends. Any number of processes may, and take turns.
 func (f *Fanout) KeepCheckpoints(ctx context.Context) {
@@ -41,7 +47,7 @@ func (f *Fanout) Checkpoint(ctx context.Context, while time.Duration) error {
 	var due bool
 	err := pg.LocalTx(ctx, f.deps.DB, func(tx pgx.Tx) (err error) {
 		if mark.Moment, due, err = pg.NoteProgress(ctx, tx, while); due {
-			progress, err = store.ReadProgress(ctx, tx, store.ProgressOptions{Known: *f.settled.Load(), LagAfter: f.opts.LagAfter, MostLagging: f.opts.MostLagging})
+			progress, err = store.ReadProgress(ctx, tx, store.ProgressOptions{Known: *f.settled.Load(), LagAfter: f.opts.LagAfter, MostLagging: mostLooked})
 		}
 		return err
 	})
@@ -50,8 +56,14 @@ func (f *Fanout) Checkpoint(ctx context.Context, while time.Duration) error {
 	}
 	f.settled.Store(&progress.Settled)
 	mark.Through = progress.Through
-	for _, oldest := range progress.Lagging {
-		mark.Authors, mark.From = append(mark.Authors, oldest.Author), append(mark.From, oldest.ID)
+	// Those furthest behind are named as exceptions, and the watermark stops short of the rest.
+	slices.SortFunc(progress.Lagging, func(a, b store.Lagging) int { return cmp.Compare(a.Through, b.Through) })
+	for i, lagging := range progress.Lagging {
+		if i == f.opts.MostLagging {
+			mark.Through = lagging.Through
+			break
+		}
+		mark.Authors, mark.After = append(mark.Authors, lagging.Author), append(mark.After, lagging.Through)
 	}
 	if err := f.setWatermark(ctx, mark, progress); !errors.Is(err, timeline.ErrOtherPrimaries) { // ClaimRedis sees to those
 		return err
@@ -80,6 +92,6 @@ func (f *Fanout) setWatermark(ctx context.Context, mark timeline.Watermark, prog
 	// Losing this commit in a crash only lowers what is expected of Redis.
 	_, err = f.deps.DB.Exec(ctx, `
 		UPDATE redis_state SET marked = $1 FROM set_config('synchronous_commit', 'off', true) WHERE identity = $2 AND change = $3`,
-		mark.Moment.Micros, identity, progress.Settled.RedisChange)
+		mark.Moment.Tick, identity, progress.Settled.RedisChange)
 	return err
 }

@@ -133,10 +133,11 @@ func (f *Fanout) oweAgain(ctx context.Context, tx pgx.Tx, mark timeline.Watermar
 			UNION ALL
 			SELECT id, author, arrived FROM posts WHERE arrived > $1 AND NOT deleted
 			UNION ALL
-			SELECT late.* FROM (SELECT author, min(post) AS post FROM unnest($2::bigint[], $3::bigint[]) l (author, post) GROUP BY author) l,
-			LATERAL (
-				SELECT id, author, coalesce(arrived, id) FROM posts
-				WHERE author = l.author AND live_id BETWEEN l.post AND $1 AND coalesce(arrived, id) <= $1 OFFSET 0) late),
+			SELECT late.* FROM unnest($2::bigint[], $3::bigint[]) l (author, after), LATERAL (
+				SELECT id, author, id FROM posts WHERE author = l.author AND live_id > l.after AND live_id <= $1 AND arrived IS NULL
+				UNION ALL
+				SELECT id, author, arrived FROM posts WHERE author = l.author AND arrived > l.after AND arrived <= $1 AND NOT deleted
+				OFFSET 0) late),
 		lost AS MATERIALIZED (
 			SELECT * FROM uncovered p
 			WHERE (SELECT pulled FROM tiers WHERE author = p.author) IS NOT TRUE
@@ -149,7 +150,7 @@ func (f *Fanout) oweAgain(ctx context.Context, tx pgx.Tx, mark timeline.Watermar
 			FROM lost WHERE (SELECT count(*) FROM lost) <= $4
 			ON CONFLICT (large, author, post) DO UPDATE SET after = 0, seq = excluded.seq)
 		SELECT count(*) FROM lost`,
-		int64(mark.Through), ids.Ints(mark.Authors), ids.Ints(mark.From), f.opts.Redeliveries, f.opts.LargeAbove).Scan(&lost)
+		int64(mark.Through), ids.Ints(mark.Authors), ids.Ints(mark.After), f.opts.Redeliveries, f.opts.LargeAbove).Scan(&lost)
 	return lost, err
 }
 

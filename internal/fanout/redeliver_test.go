@@ -14,11 +14,6 @@ import (
 	"github.com/fanline/fanline/internal/testkit/rig"
 )
 
-func checkpoint(m rig.Manual) {
-	m.T.Helper()
-	rig.Must(m.T, m.Fanout.Checkpoint(m.Ctx, 0))
-}
-
 func TestARestartedRedisIsSentOnlyWhatItLost(t *testing.T) {
 	t.Parallel()
 	r := rig.New(t, func(c *config.Config) { c.Limits.LagAfter = 0 })
@@ -31,7 +26,7 @@ func TestARestartedRedisIsSentOnlyWhatItLost(t *testing.T) {
 	delayed := m.Dispatch()
 	m.Post("ana", "kept too")
 	m.Deliver(m.Dispatch()...)
-	checkpoint(m)
+	m.Checkpoint()
 	r.SaveRedis()
 
 	m.Deliver(delayed...)
@@ -39,7 +34,7 @@ func TestARestartedRedisIsSentOnlyWhatItLost(t *testing.T) {
 	backdated, err := m.Publish.Create(t.Context(), store.Draft{Author: "ana", Body: "old", CreatedAt: time.Now().Add(-time.Hour)})
 	rig.Must(t, err)
 	m.Drain()
-	checkpoint(m)
+	m.Checkpoint()
 	r.RestartRedis()
 
 	want := rig.List("lost", "kept too", "late", "kept", "old")
@@ -57,7 +52,7 @@ func TestAHalfDeliveredPostIsOwedFromItsFirstFollowerAgain(t *testing.T) {
 	r := rig.New(t, rig.TinyCaps, func(c *config.Config) { c.QueueDepth = 2 })
 	m := r.Manual()
 	fans := m.Crowd("ana", 9)
-	checkpoint(m)
+	m.Checkpoint()
 	r.SaveRedis()
 	m.Post("ana", "hello")
 	m.Deliver(m.Dispatch()...)
@@ -86,11 +81,11 @@ func TestABucketThatCannotBeMadeGoodGoesColdAlone(t *testing.T) {
 			m := r.Manual()
 			m.Join("ana", "spoiled", "spared")
 			key := fmt.Sprintf("fl1:{%d}w", timeline.Bucket(graph.HomeOf(m.Number("spoiled"))))
-			checkpoint(m)
+			m.Checkpoint()
 			older := r.RedisClient.Get(t.Context(), key).Val()
 			want := append(rig.List("lost"), m.PostBatch("ana", 3)...)
 			m.Drain()
-			checkpoint(m)
+			m.Checkpoint()
 			rig.Must(t, spoil(r, key, older))
 			r.SaveRedis()
 			m.Post("ana", "lost")
@@ -113,7 +108,7 @@ func TestNoWatermarkIsWrittenToARedisThatWasReplacedUnnoticed(t *testing.T) {
 	r := rig.New(t)
 	m := r.Manual()
 	m.Join("ana", "bo")
-	checkpoint(m)
+	m.Checkpoint()
 	r.SaveRedis()
 	m.Post("ana", "lost")
 	m.Drain()
@@ -129,7 +124,7 @@ func TestABacklogDoesNotCountAsLost(t *testing.T) {
 	r := rig.New(t, func(c *config.Config) { c.Limits.Redeliveries = 2 })
 	m := r.Manual()
 	m.Join("ana", "bo")
-	checkpoint(m)
+	m.Checkpoint()
 	r.SaveRedis()
 	want := m.PostBatch("ana", 10)
 	r.RestartRedis()
@@ -143,7 +138,7 @@ func TestABackupLoadedIntoARunningRedisGivesNoWrongFeed(t *testing.T) {
 	r := rig.New(t)
 	m := r.Manual()
 	m.Join("ana", "bo")
-	checkpoint(m)
+	m.Checkpoint()
 	backup := map[string]string{}
 	for _, key := range r.RedisClient.Keys(t.Context(), "fl1:{*").Val() {
 		backup[key] = r.RedisClient.Dump(t.Context(), key).Val()
@@ -157,15 +152,39 @@ func TestABackupLoadedIntoARunningRedisGivesNoWrongFeed(t *testing.T) {
 	}
 	m.Post("ana", "lost")
 	m.Drain()
-	checkpoint(m)
+	m.Checkpoint()
 
 	restore("}")
 	fresh := r.Manual() // it merges nothing, since nothing is pending
 	rig.Equal(t, "feed at once", fresh.Home("bo"), rig.List("lost"))
-	checkpoint(m)
+	m.Checkpoint()
 	rig.Equal(t, "feed after a checkpoint", fresh.Home("bo"), rig.List("lost"))
 	rig.Equal(t, "rebuilds", rig.Count(t, fresh.Metrics.Rebuilds), 1)
 	restore("}t")
 	restore("}v")
 	rig.Equal(t, "feed when its keys are restored last", fresh.Home("bo"), rig.List("lost"))
+}
+
+func TestLaggingAuthorsDoNotHoldTheWatermarkBack(t *testing.T) {
+	t.Parallel()
+	r := rig.New(t, func(c *config.Config) { c.Limits.LagAfter, c.Limits.MostLagging = 0, 1 })
+	m := r.Manual()
+	m.Follow("bo", "slow", "ana", "cy")
+	m.Warm("bo")
+	m.PostBatch("slow", 3)
+	m.Drain()
+	backdated, err := m.Publish.Create(t.Context(), store.Draft{Author: "slow", Body: "old", CreatedAt: time.Now().Add(-time.Hour)})
+	rig.Must(t, err)
+	delayed := m.Dispatch()
+	m.PostBatch("ana", 3)
+	m.Deliver(m.Dispatch()...)
+	late := m.Post("cy", "one lagging author too many")
+	m.Checkpoint()
+	r.SaveRedis()
+	m.Deliver(delayed...)
+	m.Drain()
+
+	r.RestartRedis()
+	rig.Must(t, m.Fanout.ClaimRedis(t.Context()))
+	rig.Equal(t, "owed again", slices.Sorted(slices.Values(m.Pending())), []int64{int64(backdated[0].Receipt.ID), int64(late)})
 }

@@ -67,16 +67,14 @@ func (r *Reading) ArrivedAfter(ctx context.Context, after ids.Arrival) (candidat
 	tail, kept := r.Snapshot.ArrivedAfter(after)
 	fromTail := kept && (len(tail) <= shortTail || r.Timeline == nil)
 	if fromTail {
-		for _, post := range tail {
-			if ids.Has(r.View.Sources, post.Author) {
-				candidates = append(candidates, post.ID)
-			}
+		for _, post := range r.bySources(tail) {
+			candidates = append(candidates, post.ID)
 		}
 	} else if err = r.useCaches(ctx); err == nil {
 		candidates, err = r.findArrivals(ctx, after)
 	}
-	if len(candidates) > maxBehind && (fromTail || r.cacheable) { // the caches also hold muted and deleted posts
-		r.cached = noCachedIDs
+	if len(candidates) > maxBehind && (fromTail || r.usesCaches) { // the caches also hold muted and deleted posts
+		r.cached, r.usesCaches = noCachedIDs, false
 		candidates, err = r.findArrivals(ctx, after)
 	}
 	return candidates, len(candidates) > maxBehind, err
@@ -87,14 +85,13 @@ func (r *Reading) ArrivedAfter(ctx context.Context, after ids.Arrival) (candidat
 func (r *Reading) findArrivals(ctx context.Context, after ids.Arrival) ([]ids.Post, error) {
 	found, err := r.candidates(ctx, ids.Post(after), ids.MaxPost, maxBehind+1)
 	slices.Reverse(found)
-	if err != nil || len(r.View.Sources) == 0 || !r.Snapshot.Position.BackdatedAfter(after) {
+	if err != nil {
+		return nil, err
+	}
+	backdated, err := r.backdatedAfter(ctx, after)
+	if len(backdated) == 0 {
 		return found, err
 	}
-	var backdated []store.NewPost
-	err = r.service.gate(ctx, func() error {
-		backdated, err = r.service.deps.Posts.Backdated(ctx, r.View.Sources, after, r.Snapshot.Position.Newest(), maxBehind+1)
-		return err
-	})
 	arrivals := make(map[ids.Post]ids.Arrival, len(found)+len(backdated))
 	for _, id := range found {
 		arrivals[id] = ids.Arrival(id)
@@ -103,4 +100,26 @@ func (r *Reading) findArrivals(ctx context.Context, after ids.Arrival) ([]ids.Po
 		arrivals[post.ID] = post.Arrival
 	}
 	return slices.SortedFunc(maps.Keys(arrivals), func(a, b ids.Post) int { return cmp.Compare(arrivals[a], arrivals[b]) }), err
+}
+
+// backdatedAfter returns the sources' backdated posts that arrived later, or else more than maxBehind of them.
+func (r *Reading) backdatedAfter(ctx context.Context, after ids.Arrival) (posts []store.NewPost, err error) {
+	everyones, kept := r.Snapshot.BackdatedAfter(after)
+	if posts = r.bySources(everyones); kept && (len(posts) == 0 || r.usesCaches) {
+		return posts, nil
+	}
+	err = r.service.gate(ctx, func() error {
+		posts, err = r.service.deps.Posts.Backdated(ctx, r.View.Sources, after, r.Snapshot.Position.Newest(), maxBehind+1)
+		return err
+	})
+	return posts, err
+}
+
+func (r *Reading) bySources(posts []store.NewPost) (theirs []store.NewPost) {
+	for _, post := range posts {
+		if ids.Has(r.View.Sources, post.Author) {
+			theirs = append(theirs, post)
+		}
+	}
+	return theirs
 }

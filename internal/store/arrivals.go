@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -35,13 +36,19 @@ func (p *Posts) Backdated(ctx context.Context, authors []ids.User, after, throug
 }
 
 // Progress is how far delivery has got. Every post that arrived up to Through has been delivered,
-// except that the Lagging authors may be owed from the given post on. An author may be listed more than once.
+// except as Lagging says.
 type Progress struct {
 	Through ids.Arrival
-	Lagging []Entry
+	Lagging []Lagging // each author once, in order
 	Settled Settled
 
 	RedisIdentity, RedisMarked int64 // from redis_state
+}
+
+// Lagging is an author whose posts have been delivered only up to an arrival.
+type Lagging struct {
+	Author  ids.User
+	Through ids.Arrival
 }
 
 // Settled is an arrival up to which nothing at all is pending. It stays so in its epoch, until the
@@ -77,7 +84,7 @@ const progressQuery = `
 		UNION ALL
 		SELECT next.* FROM waiting w, LATERAL (
 			SELECT large, author, post FROM outbox WHERE (large, author) > (w.large, w.author) ORDER BY large, author, post LIMIT 1) next)
-	SELECT through, settled, epoch, change, identity, marked, (SELECT string_agg(int8send(post) || int8send(author), '') FROM (
+	SELECT through, settled, epoch, change, identity, marked, (SELECT string_agg(int8send(author) || int8send(greatest(post - 1, settled)), '') FROM (
 		SELECT author, min(posts[1]) AS post FROM chunks WHERE since >= settled AND since < line.through GROUP BY author
 		UNION ALL
 		SELECT author, post FROM waiting WHERE post <= line.through LIMIT $3::bigint + 1) lagging)
@@ -90,7 +97,9 @@ func ReadProgress(ctx context.Context, db pg.Querier, opts ProgressOptions) (Pro
 	progress, err := pgx.CollectOneRow(rows, func(row pgx.CollectableRow) (p Progress, err error) {
 		var lagging []byte
 		err = row.Scan(&p.Through, &p.Settled.Through, &p.Settled.Epoch, &p.Settled.RedisChange, &p.RedisIdentity, &p.RedisMarked, &lagging)
-		p.Lagging = UnpackEntries(lagging)
+		for pair := range slices.Chunk(lagging, 16) {
+			p.Lagging = append(p.Lagging, Lagging{Author: ids.At[ids.User](pair, 0), Through: ids.At[ids.Arrival](pair, 1)})
+		}
 		return p, err
 	})
 	if err != nil {
@@ -99,13 +108,10 @@ func ReadProgress(ctx context.Context, db pg.Querier, opts ProgressOptions) (Pro
 	if len(progress.Lagging) > opts.MostLagging {
 		progress.Through, progress.Lagging = progress.Settled.Through, nil
 	}
+	// An author can be in both queues, and in the outbox as well as in chunks.
+	slices.SortFunc(progress.Lagging, func(a, b Lagging) int {
+		return cmp.Or(cmp.Compare(a.Author, b.Author), cmp.Compare(a.Through, b.Through))
+	})
+	progress.Lagging = slices.CompactFunc(progress.Lagging, func(a, b Lagging) bool { return a.Author == b.Author })
 	return progress, nil
-}
-
-// UnpackEntries reads pairs of a packed id and a packed author.
-func UnpackEntries(packed []byte) (entries []Entry) {
-	for pair := range slices.Chunk(packed, 16) {
-		entries = append(entries, Entry{ID: ids.At[ids.Post](pair, 0), Author: ids.At[ids.User](pair, 1)})
-	}
-	return entries
 }

@@ -93,7 +93,9 @@ func (p *Posts) reposts(ctx context.Context, originals []ids.Post, clause string
 	}
 	lists := make([][]Entry, len(packed))
 	for i, pairs := range packed {
-		lists[i] = UnpackEntries(pairs)
+		for pair := range slices.Chunk(pairs, 16) {
+			lists[i] = append(lists[i], Entry{ID: ids.At[ids.Post](pair, 0), Author: ids.At[ids.User](pair, 1)})
+		}
 	}
 	return lists, nil
 }

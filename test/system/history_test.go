@@ -26,7 +26,7 @@ func TestTimelinesOutliveRestartsOfPostgres(t *testing.T) {
 	r, server := onOwnPostgres(t)
 	m := r.Manual()
 	m.Join("ana", "bo")
-	rig.Must(t, m.Fanout.Checkpoint(t.Context(), 0))
+	m.Checkpoint()
 	var want []string
 	for _, stop := range []func(){server.Kill, func() { rig.Must(t, server.Stop()) }, server.Kill} {
 		want = append(rig.List(fmt.Sprint(len(want))), want...)
@@ -50,7 +50,7 @@ func TestAFailoverToAStandbyThatIsBehindKeepsOnlyTheTimelinesThatAreStillRight(t
 	m.Post("cy", "by cy")
 	m.Post("di", "by di")
 	m.Drain()
-	rig.Must(t, m.Fanout.Checkpoint(t.Context(), 0))
+	m.Checkpoint()
 	standby, err := primary.StartStandby(t.Context(), t.TempDir(), primary.Addr())
 	rig.Must(t, err)
 	t.Cleanup(standby.Kill)
@@ -64,7 +64,7 @@ func TestAFailoverToAStandbyThatIsBehindKeepsOnlyTheTimelinesThatAreStillRight(t
 	m.Warm("changes follows")
 	rig.Must(t, r.Manual().Timelines.Drop(t.Context(), graph.HomeOf(m.Number("rebuilt after a delete"))))
 	r.Manual().Warm("rebuilt after a delete")
-	rig.Must(t, m.Fanout.Checkpoint(t.Context(), 0))
+	m.Checkpoint()
 	primary.Kill()
 
 	r.Config.PostgresURL = standby.URL()

@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/fanline/fanline/internal/graph"
 	"github.com/fanline/fanline/internal/platform/config"
 	"github.com/fanline/fanline/internal/store"
 	"github.com/fanline/fanline/internal/testkit/rig"
@@ -71,6 +72,38 @@ func TestFeedsAreRightAfterARestoreThatKeepsRedis(t *testing.T) {
 			p.Drain()
 			rig.Equal(t, "a new user's feed", p.Home("cy"), nil)
 			rig.Equal(t, "posts across the block", p.Page("/v1/users/di/posts?viewer=cy").Bodies(), nil)
+		})
+	}
+}
+
+// A dump is loaded a table at a time, and reads in between see only some of it.
+func TestFeedsAreRightAfterADumpIsRestoredUnderRunningServices(t *testing.T) {
+	t.Parallel()
+	for kind, load := range map[string]string{
+		"of data alone":     "INSERT INTO fanline.%[1]s TABLE fanline.saved_%[1]s",
+		"with triggers off": "ALTER TABLE fanline.%[1]s DISABLE TRIGGER ALL; INSERT INTO fanline.%[1]s TABLE fanline.saved_%[1]s; ALTER TABLE fanline.%[1]s ENABLE TRIGGER ALL",
+	} {
+		t.Run(kind, func(t *testing.T) {
+			t.Parallel()
+			r := rig.New(t)
+			m := r.Manual()
+			m.Join("star", "bo")
+			m.SetTier("star", graph.Pull, time.Hour)
+			m.Post("star", "before")
+			tables := rig.List("follows", "tiers")
+			for _, table := range tables {
+				m.Exec(fmt.Sprintf("CREATE TABLE saved_%[1]s AS TABLE %[1]s; TRUNCATE %[1]s", table))
+			}
+			rig.Must(t, m.DB.ForgetHistory(t.Context())) // as loading its table does
+			for _, table := range tables {
+				m.Home("bo")
+				rig.Administer(t, r.Config.PostgresURL, "SET search_path = ''", fmt.Sprintf(load, table))
+			}
+			rig.Equal(t, "feed", m.Home("bo"), rig.List("before"))
+			m.Post("star", "after")
+			m.Home("bo")
+			rig.Must(t, m.Cache.ReadProgress(t.Context()))
+			rig.Equal(t, "feed once the post counts as delivered", m.Home("bo"), rig.List("after", "before"))
 		})
 	}
 }

@@ -4,12 +4,15 @@ import (
 	"fmt"
 	"slices"
 	"testing"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/fanline/fanline/internal/feed"
+	"github.com/fanline/fanline/internal/feed/live"
 	"github.com/fanline/fanline/internal/platform/config"
 	"github.com/fanline/fanline/internal/platform/fault"
+	"github.com/fanline/fanline/internal/platform/share"
 	"github.com/fanline/fanline/internal/store"
 	"github.com/fanline/fanline/internal/testkit/rig"
 	"github.com/fanline/fanline/internal/testkit/testenv"
@@ -88,10 +91,49 @@ func TestAStreamOutlastsAFullGate(t *testing.T) {
 			return stall.Rollback(t.Context())
 		})
 	}
-	testenv.Eventually(t, "the gate is held", func() (held bool) {
-		rig.Must(t, m.DB.QueryRow(t.Context(), "SELECT EXISTS (SELECT FROM pg_locks WHERE relation = 'mutes'::regclass AND NOT granted)").Scan(&held))
-		return held
-	})
+	awaitStall(t, m)
 	rig.Equal(t, "events", next(), rig.List("afterwards"))
 	rig.Must(t, readers.Wait())
+}
+
+func TestOneUsersStreamsCannotHoldUpAnothers(t *testing.T) {
+	t.Parallel()
+	m := rig.New(t).Manual()
+	m.Follow("bo", "ana")
+	next := stream(m, "bo")
+	stall, err := m.DB.Begin(t.Context())
+	rig.Must(t, err)
+	var greedy errgroup.Group
+	var streams []*live.Stream
+	for range 4 {
+		stream, err := m.Live.Stream(t.Context(), rig.As("greedy"), "since", "")
+		rig.Must(t, err)
+		defer stream.Close()
+		streams = append(streams, stream)
+	}
+	m.Follow("greedy", "cy")
+	_, err = stall.Exec(t.Context(), "LOCK mutes") // so that loading their new view takes until the end
+	rig.Must(t, err)
+	for _, stream := range streams {
+		greedy.Go(func() error {
+			_, err := stream.Next(share.WithHolder(t.Context(), share.Holder{Kind: share.Token, Name: "greedy"}), 0)
+			return err
+		})
+	}
+	awaitStall(t, m)
+
+	// A later import sends this stream to Postgres too.
+	m.Post("ana", "first")
+	m.Import("stranger", "newer", time.Now())
+	rig.Equal(t, "events", next(), rig.List("first"))
+	rig.Must(t, stall.Rollback(t.Context()))
+	rig.Must(t, greedy.Wait())
+}
+
+func awaitStall(t *testing.T, m rig.Manual) {
+	t.Helper()
+	testenv.Eventually(t, "a query waits for the lock", func() (waits bool) {
+		rig.Must(t, m.DB.QueryRow(t.Context(), "SELECT EXISTS (SELECT FROM pg_locks WHERE relation = 'mutes'::regclass AND NOT granted AND database = (SELECT oid FROM pg_database WHERE datname = current_database()))").Scan(&waits))
+		return waits
+	})
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/fanline/fanline/internal/graph"
 	"github.com/fanline/fanline/internal/platform/metrics"
 	"github.com/fanline/fanline/internal/platform/pg"
+	"github.com/fanline/fanline/internal/platform/share"
 	"github.com/fanline/fanline/internal/store/cache"
 )
 
@@ -16,6 +17,7 @@ import (
 type Options struct {
 	MaxStreams   int
 	MaxFollowing int
+	CatchUps     int           // streams that catch up from Postgres at once
 	CheckEvery   time.Duration // between looks at whether the streams' readers have changed
 }
 
@@ -33,11 +35,14 @@ type Service struct {
 	deps Deps
 	opts Options
 	hub  *hub
+	// One event can send every stream to Postgres at once. They take turns, which leaves most of the gate to requests.
+	catchUps *share.Pool
 }
 
 // New returns a Service, which listens to the cache for new posts.
 func New(deps Deps, opts Options) *Service {
 	s := &Service{deps: deps, opts: opts, hub: newHub(opts)}
+	s.catchUps = share.NewPool(share.Limit{Most: 1, Wait: time.Minute}, share.Limit{Most: int64(opts.CatchUps), Wait: time.Minute})
 	deps.Cache.OnPosts = s.hub.publish
 	return s
 }

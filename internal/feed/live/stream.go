@@ -81,17 +81,12 @@ func (st *Stream) listenTo(l *listener) {
 // Sync is the cursor that covers every event returned so far.
 func (st *Stream) Sync() string { return st.at.String() }
 
-// One event can send every stream of a process to Postgres at once. They take their turns as one
-// holder, which leaves the rest of the gate to requests.
-var allStreams = share.Holder{Kind: share.Upkeep}
-
 // Next returns the next events, in order of arrival. The first call returns at once, and later ones
 // when there may be some or patience runs out.
 func (st *Stream) Next(ctx context.Context, patience time.Duration) ([]Event, error) {
 	if !st.behind && !wake.Sleep(ctx, patience, st.listener.ready) {
 		return nil, ctx.Err()
 	}
-	ctx = share.WithHolder(ctx, allStreams)
 	for {
 		events, err := st.next(ctx)
 		if !fault.Is(err, fault.TooMany) && !fault.Is(err, fault.Busy) || !wake.Sleep(ctx, rand.N(time.Second), nil) {
@@ -109,6 +104,13 @@ func (st *Stream) next(ctx context.Context) (events []Event, err error) {
 		st.at.Through = max(st.at.Through, quiet)
 	}
 	st.behind = true // if what follows fails
+	if _, kept := st.reading.Snapshot.ArrivedAfter(st.at.Through); !kept {
+		turn, err := st.service.catchUps.Take(ctx, share.HolderOf(ctx), 1)
+		if err != nil {
+			return nil, err
+		}
+		defer turn.Release()
+	}
 	size, sized := 0, 0
 	next, err := advance(ctx, st.reading, st.at, eventsAtOnce, func(taken []store.Item) bool {
 		for ; sized < len(taken); sized++ {
@@ -152,6 +154,11 @@ func (st *Stream) refresh(ctx context.Context) error {
 		return err
 	}
 	if !sameEdges(snapshot, st.reading.Snapshot) {
+		turn, err := st.service.catchUps.Take(ctx, share.HolderOf(ctx), 1)
+		if err != nil {
+			return err
+		}
+		defer turn.Release()
 		return st.subscribe(ctx)
 	}
 	st.service.deps.Feed.Touch(ctx, snapshot.Reader)

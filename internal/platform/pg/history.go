@@ -16,14 +16,14 @@ import (
 // got. That note is lost or kept with everything else. Something cached is still right if the
 // present database has a note from its epoch that is later than it.
 
-// Moment is a time in one epoch, by that server's clock.
+// Moment is a point in one epoch. Its Tick rises as transactions end, so unlike a clock it cannot go back.
 type Moment struct {
-	Epoch  int64
-	Micros int64
+	Epoch int64
+	Tick  int64
 }
 
-// NowMicros is the SQL for a Moment's time. The view current_epoch has its epoch.
-const NowMicros = "(extract(epoch FROM clock_timestamp()) * 1000000)::bigint"
+// Tick is the SQL for the present Moment's. The view current_epoch has its epoch.
+const Tick = "pg_snapshot_xmax(pg_current_snapshot())::text::bigint"
 
 // Point is how far one epoch had got in each of its logs.
 type Point struct {
@@ -45,7 +45,7 @@ func (h History) Epoch() int64 { return h.epoch }
 // Holds reports whether the database still has everything that it had at the moment.
 func (h History) Holds(m Moment) bool {
 	reached, known := h.reached[m.Epoch]
-	return m.Epoch == h.epoch || known && m.Micros <= reached
+	return m.Epoch == h.epoch || known && m.Tick < reached
 }
 
 // ReadHistory returns the History, which stays the same for as long as the epoch runs.
@@ -54,8 +54,8 @@ func ReadHistory(ctx context.Context, db Querier) (History, error) {
 	var earlier Moment
 	rows, _ := db.Query(ctx, `
 		SELECT c.id, coalesce(e.id, c.id), coalesce(e.reached, 0) FROM current_epoch c LEFT JOIN epochs e USING (lineage)`)
-	_, err := pgx.ForEachRow(rows, []any{&h.epoch, &earlier.Epoch, &earlier.Micros}, func() error {
-		h.reached[earlier.Epoch] = earlier.Micros
+	_, err := pgx.ForEachRow(rows, []any{&h.epoch, &earlier.Epoch, &earlier.Tick}, func() error {
+		h.reached[earlier.Epoch] = earlier.Tick
 		return nil
 	})
 	if err != nil {
@@ -70,9 +70,10 @@ func NoteProgress(ctx context.Context, tx pgx.Tx, while time.Duration) (now Mome
 	// A note from the future was made while the clock was fast. The look ahead of the insert spares
 	// those who have nothing to do a row lock, and so a write.
 	err = tx.QueryRow(ctx, `
-		INSERT INTO epochs SELECT id, lineage, now FROM current_epoch c, (SELECT `+NowMicros+`) clock (now)
-		WHERE NOT EXISTS (SELECT FROM epochs WHERE id = c.id AND reached > now - $1 AND reached <= now)
-		ON CONFLICT (id) DO UPDATE SET reached = excluded.reached RETURNING id, reached`, while.Microseconds()).Scan(&now.Epoch, &now.Micros)
+		INSERT INTO epochs SELECT id, lineage, `+Tick+`, clock_timestamp() FROM current_epoch c
+		WHERE NOT EXISTS (SELECT FROM epochs WHERE id = c.id AND noted_at > clock_timestamp() - $1::interval AND noted_at <= clock_timestamp())
+		ON CONFLICT (id) DO UPDATE SET reached = greatest(epochs.reached, excluded.reached), noted_at = excluded.noted_at
+		RETURNING id, reached - 1`, while).Scan(&now.Epoch, &now.Tick)
 	if errors.Is(err, pgx.ErrNoRows) {
 		return now, false, nil
 	}

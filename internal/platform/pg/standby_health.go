@@ -122,7 +122,7 @@ func (s *standby) examine(ctx context.Context, primary *DB, h *health) error {
 	var lsn int64
 	err := primary.QueryRow(ctx, `
 		SELECT id, reached, (pg_current_wal_flush_lsn() - '0/0')::bigint FROM epochs
-		WHERE id = (SELECT id FROM current_epoch) AND reached > `+NowMicros+` - $1`, recentNote.Microseconds()).Scan(&h.epoch, &h.reached, &lsn)
+		WHERE id = (SELECT id FROM current_epoch) AND noted_at > now() - $1::interval`, recentNote).Scan(&h.epoch, &h.reached, &lsn)
 	if errors.Is(err, pgx.ErrNoRows) {
 		return errors.New("it cannot be compared with the primary, to which no service has written lately")
 	} else if err != nil {

@@ -130,12 +130,12 @@ func (c *Cache) advance(ctx context.Context, last *Snapshot, found news) (*Snaps
 	}
 	var next *Snapshot
 	if changes.complete {
-		next = &Snapshot{Contents: last.Contents, history: last.history, redis: last.redis, tail: last.tail, lag: last.lag}
+		next = &Snapshot{Contents: last.Contents, history: last.history, redis: last.redis, arrivals: last.arrivals, lag: last.lag}
 		if changes.redis != nil {
 			next.redis, next.lag = changes.redis, nil
 		}
 		next.Contents.apply(found, changes)
-		next.tail.extend(found.posts, changes.log)
+		next.arrivals.extend(found.posts, changes.log)
 	} else if next, err = c.startAfresh(ctx, found.position); err != nil {
 		return nil, err
 	}
@@ -162,5 +162,6 @@ func (c *Cache) startAfresh(ctx context.Context, at Position) (*Snapshot, error)
 	if history.Epoch() != at.moment.Epoch {
 		return nil, errors.New("the server was replaced in the middle of the read")
 	}
-	return &Snapshot{Contents: contents, history: history, redis: &redis, tail: tail{floor: at.newest}}, nil
+	none := arrivals{all: tail{floor: at.newest}, backdated: tail{floor: at.backdated}}
+	return &Snapshot{Contents: contents, history: history, redis: &redis, arrivals: none}, nil
 }

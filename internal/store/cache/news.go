@@ -16,7 +16,7 @@ import (
 // positionColumns is the present Position, whether the server is a standby and, if $1, its log position,
 // which only standbys need and not every provider shows.
 const positionColumns = `
-	e.id, ` + pg.NowMicros + `, last_arrival, last_backdated, (SELECT coalesce(max(seq), 0) FROM changes), pg_is_in_recovery(),
+	e.id, ` + pg.Tick + `, last_arrival, last_backdated, (SELECT coalesce(max(seq), 0) FROM changes), pg_is_in_recovery(),
 	CASE WHEN $1 AND NOT pg_is_in_recovery() THEN (pg_current_wal_flush_lsn() - '0/0')::bigint ELSE 0 END`
 
 // postsColumn is the posts that arrived after $2, or at least $3 of them, as four packed numbers each.
@@ -54,7 +54,7 @@ func (c *Cache) ask(ctx context.Context, last *Snapshot, names []string, quiet b
 	var queries pgx.Batch
 	queries.Queue(query, args...).QueryRow(func(row pgx.Row) error {
 		at := &found.position
-		return row.Scan(&at.moment.Epoch, &at.moment.Micros, (*int64)(&at.newest), (*int64)(&at.backdated), &at.change, &standby, &found.lsn, &posts)
+		return row.Scan(&at.moment.Epoch, &at.moment.Tick, (*int64)(&at.newest), (*int64)(&at.backdated), &at.change, &standby, &found.lsn, &posts)
 	})
 	found.readers = graph.QueueReaders(&queries, names)
 	if err := c.db.SendBatch(ctx, &queries).Close(); err != nil {

@@ -3,7 +3,6 @@ package cache
 import (
 	"context"
 	"math"
-	"sort"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -21,38 +20,11 @@ import (
 // Only Postgres knows what has been delivered, and is asked now and then, beside the reads. An old
 // answer costs merges that were not needed, and never a post.
 
-// tail is the newest posts, in order of arrival. Above floor, it lacks only imported ones. Snapshots
-// share the slice, so it only ever grows at the end and shrinks at the front.
-type tail struct {
-	posts []store.NewPost
-	floor ids.Arrival
-	// An imported post counts as having arrived at its own date, which the tail may have passed.
-	newestImported ids.Arrival
-}
-
-func (t *tail) extend(posts []store.NewPost, log []store.Change) {
-	t.posts = append(t.posts, posts...)
-	for _, change := range log {
-		if change.Kind == store.PostsImported {
-			t.newestImported = max(t.newestImported, ids.Arrival(change.Subject))
-		}
-	}
-}
-
-func (t *tail) after(arrival ids.Arrival) []store.NewPost {
-	return t.posts[sort.Search(len(t.posts), func(i int) bool { return t.posts[i].Arrival > arrival }):]
-}
-
 // lag says that every post up to through has been delivered, except those by the authors. It never changes.
 type lag struct {
 	through ids.Arrival
 	authors []ids.User
 	settled store.Settled // in another epoch, or of another Redis, it says nothing
-}
-
-// ArrivedAfter returns the later posts in order of arrival, or false if the cache has not kept them all.
-func (s *Snapshot) ArrivedAfter(arrival ids.Arrival) (posts []store.NewPost, kept bool) {
-	return s.tail.after(arrival), max(s.tail.floor, s.tail.newestImported) <= arrival
 }
 
 // Pending returns what a timeline that is read after this snapshot may not have been pushed yet:
@@ -61,7 +33,7 @@ func (s *Snapshot) Pending(sources []ids.User) (lagging []ids.User, inFlight []i
 	if s.lag == nil {
 		return sources, nil
 	}
-	for _, post := range s.tail.after(s.lag.through) {
+	for _, post := range s.arrivals.all.after(s.lag.through) {
 		if ids.Has(sources, post.Author) {
 			inFlight = append(inFlight, post.ID)
 		}
@@ -69,13 +41,13 @@ func (s *Snapshot) Pending(sources []ids.User) (lagging []ids.User, inFlight []i
 	return ids.Intersect(sources, s.lag.authors), inFlight
 }
 
-// updateLag takes in what Postgres has said of delivery, if anything, and bounds the posts in flight and the tail.
+// updateLag takes in what Postgres has said of delivery, if anything, and bounds the posts in flight and the tails.
 func (s *Snapshot) updateLag(said *lag, opts Options) {
-	if said != nil && said.settled.Epoch == s.Position.moment.Epoch && said.settled.RedisChange == s.redis.Change && said.through >= s.tail.floor {
+	if said != nil && said.settled.Epoch == s.Position.moment.Epoch && said.settled.RedisChange == s.redis.Change && said.through >= s.arrivals.all.floor {
 		s.lag = said
 	}
 	if s.lag != nil {
-		if inFlight := s.tail.after(s.lag.through); len(inFlight) > min(opts.InFlight, opts.CatchUp) {
+		if inFlight := s.arrivals.all.after(s.lag.through); len(inFlight) > min(opts.InFlight, opts.CatchUp) {
 			authors := make([]ids.User, len(inFlight))
 			for i, post := range inFlight {
 				authors[i] = post.Author
@@ -85,9 +57,8 @@ func (s *Snapshot) updateLag(said *lag, opts Options) {
 			s.lag = &wider
 		}
 	}
-	if over := len(s.tail.posts) - opts.CatchUp; over > 0 {
-		s.tail.posts, s.tail.floor = s.tail.posts[over:], s.tail.posts[over-1].Arrival
-	}
+	s.arrivals.all.trim(opts.CatchUp)
+	s.arrivals.backdated.trim(opts.CatchUp)
 }
 
 // patienceForProgress is how long a refresh waits to learn what is pending, when it has no idea.
@@ -98,7 +69,7 @@ const patienceForProgress = 200 * time.Millisecond
 // work. It reports whether it waited for the answer.
 func (c *Cache) keepTrackOfDelivery(ctx context.Context, s *Snapshot) (waited bool) {
 	if s.lag != nil {
-		if len(s.lag.authors) > 0 || len(s.tail.after(s.lag.through)) > c.opts.InFlight/8 {
+		if len(s.lag.authors) > 0 || len(s.arrivals.all.after(s.lag.through)) > c.opts.InFlight/8 {
 			c.progress.start(store.ProgressOptions{Known: s.lag.settled, AtLeast: s.lag.through}, false)
 		}
 		return false
@@ -113,7 +84,7 @@ func (c *Cache) keepTrackOfDelivery(ctx context.Context, s *Snapshot) (waited bo
 // ReadProgress asks Postgres now how far delivery has got. The next Refresh takes in the answer.
 func (c *Cache) ReadProgress(ctx context.Context) error {
 	latest := c.latest.Load()
-	wanted := store.ProgressOptions{AtLeast: latest.tail.floor}
+	wanted := store.ProgressOptions{AtLeast: latest.arrivals.all.floor}
 	if latest.lag != nil {
 		wanted.Known = latest.lag.settled
 	}
@@ -181,10 +152,10 @@ func (p *progressReader) read(ctx context.Context, wanted store.ProgressOptions)
 		return err
 	}
 	authors := make([]ids.User, len(progress.Lagging))
-	for i, oldest := range progress.Lagging {
-		authors[i] = oldest.Author
+	for i, lagging := range progress.Lagging {
+		authors[i] = lagging.Author
 	}
-	p.answer.Store(&lag{through: progress.Through, authors: ids.SetOf(authors), settled: progress.Settled})
+	p.answer.Store(&lag{through: progress.Through, authors: authors, settled: progress.Settled})
 	return nil
 }
 

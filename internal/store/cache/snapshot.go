@@ -19,9 +19,6 @@ type Position struct {
 // Newest is the arrival of the last post so far. No post has a higher id.
 func (p Position) Newest() ids.Arrival { return p.newest }
 
-// BackdatedAfter reports whether any post that arrived later has an id below its arrival.
-func (p Position) BackdatedAfter(arrival ids.Arrival) bool { return p.backdated > arrival }
-
 // Epoch is equal for two positions only if nothing was lost between them.
 type Epoch struct{ id int64 }
 
@@ -39,11 +36,11 @@ type Snapshot struct {
 	Reader   graph.Reader
 	Contents *Contents // at least as new as Position
 
-	source  pg.Source
-	history pg.History
-	redis   *store.RedisState
-	tail    tail
-	lag     *lag // nil while it is unknown what has been delivered
+	source   pg.Source
+	history  pg.History
+	redis    *store.RedisState
+	arrivals arrivals
+	lag      *lag // nil while it is unknown what has been delivered
 }
 
 // Source is where to make heavy reads that need only be as new as the snapshot. It may use a standby.

@@ -54,7 +54,7 @@ const (
 )
 
 func (t *Timeline) encodeView() []byte {
-	view := ids.Pack(t.Entries.token[:], t.Stamp.Moment.Epoch, t.Stamp.Moment.Micros, t.Stamp.Version, t.Stamp.Change)
+	view := ids.Pack(t.Entries.token[:], t.Stamp.Moment.Epoch, t.Stamp.Moment.Tick, t.Stamp.Version, t.Stamp.Change)
 	for _, set := range [][]ids.User{t.Sources, t.Merged, t.Hidden} {
 		view = binary.AppendUvarint(view, uint64(len(set)))
 		var last ids.User
@@ -72,7 +72,7 @@ func decode(view, entries []byte) *Timeline {
 	}
 	t := &Timeline{
 		Stamp: Stamp{
-			Moment:  pg.Moment{Epoch: ids.At[int64](view, 1), Micros: ids.At[int64](view, 2)},
+			Moment:  pg.Moment{Epoch: ids.At[int64](view, 1), Tick: ids.At[int64](view, 2)},
 			Version: ids.At[int64](view, 3), Change: ids.At[int64](view, 4),
 		},
 		Entries: Entries{Floor: ids.At[ids.Post](entries, 1), Packed: entries[entriesHeader:], token: token(entries)},

@@ -11,7 +11,7 @@ import (
 
 func FuzzDecodeTimeline(f *testing.F) {
 	sample := &Timeline{
-		Stamp:   Stamp{Moment: pg.Moment{Epoch: -1, Micros: 4}, Version: 2, Change: 3},
+		Stamp:   Stamp{Moment: pg.Moment{Epoch: -1, Tick: 4}, Version: 2, Change: 3},
 		Sources: []ids.User{1, 300, 1 << 40}, Merged: []ids.User{300}, Hidden: []ids.User{},
 		Entries: Entries{Floor: 7, Packed: ids.Pack[ids.Post](nil, 9, 8), token: token{1, 2, 3}},
 	}

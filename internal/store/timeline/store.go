@@ -59,7 +59,7 @@ func (s *Store) clustered() bool {
 }
 
 // stored is a timeline as Redis returns it. A missing or foreign key is empty, which decodes as cold.
-type stored struct{ view, entries, watermarkTime []byte }
+type stored struct{ view, entries, watermarkTick []byte }
 
 // Get returns a feed's timeline, or nil if it has none. The caller checks its Stamp.
 func (s *Store) Get(ctx context.Context, feed ids.Feed) (*Timeline, error) {
@@ -67,7 +67,7 @@ func (s *Store) Get(ctx context.Context, feed ids.Feed) (*Timeline, error) {
 	if err != nil {
 		return nil, fmt.Errorf("read timeline: %w", err)
 	}
-	if s.wentBack(found.watermarkTime) {
+	if s.wentBack(found.watermarkTick) {
 		return nil, ErrWentBack
 	}
 	return decode(found.view, found.entries), nil
@@ -84,7 +84,7 @@ func (s *Store) get(ctx context.Context, feeds []ids.Feed) ([]stored, error) {
 	_, _ = pipe.Exec(ctx) // its one error could be a miss that masks a failure
 	found := make([]stored, len(feeds))
 	for i := range found {
-		for part, value := range [3]*[]byte{&found[i].view, &found[i].entries, &found[i].watermarkTime} {
+		for part, value := range [3]*[]byte{&found[i].view, &found[i].entries, &found[i].watermarkTick} {
 			var err error
 			if *value, err = replies[i][part].Bytes(); failed(err) {
 				s.doubt()

@@ -20,16 +20,16 @@ import (
 // A backup can also be loaded into a server that goes on running. That shows only as a watermark
 // older than one that was written, so each read of a timeline and each new watermark looks for that.
 type Watermark struct {
-	Moment  pg.Moment   // at which Postgres said so
-	Through ids.Arrival // every post up to here, except...
-	Authors []ids.User  // ...that each of these may lack theirs...
-	From    []ids.Post  // ...from this one on
+	Moment  pg.Moment     // at which Postgres said so
+	Through ids.Arrival   // every post up to here, except...
+	Authors []ids.User    // ...those of each of these authors...
+	After   []ids.Arrival // ...that arrived after this
 }
 
-// The time comes first, so that it can be read alone.
+// The tick comes first, so that it can be read alone.
 func (w Watermark) encode() []byte {
-	packed := ids.Pack(nil, w.Moment.Micros, w.Moment.Epoch, int64(w.Through))
-	return ids.Pack(ids.Pack(packed, w.Authors...), w.From...)
+	packed := ids.Pack(nil, w.Moment.Tick, w.Moment.Epoch, int64(w.Through))
+	return ids.Pack(ids.Pack(packed, w.Authors...), w.After...)
 }
 
 func decodeWatermark(packed []byte) (w Watermark, valid bool) {
@@ -39,10 +39,10 @@ func decodeWatermark(packed []byte) (w Watermark, valid bool) {
 	}
 	lagging := packed[header:]
 	return Watermark{
-		Moment:  pg.Moment{Micros: ids.At[int64](packed, 0), Epoch: ids.At[int64](packed, 1)},
+		Moment:  pg.Moment{Tick: ids.At[int64](packed, 0), Epoch: ids.At[int64](packed, 1)},
 		Through: ids.At[ids.Arrival](packed, 2),
 		Authors: ids.Unpack[ids.User](lagging[:len(lagging)/2]),
-		From:    ids.Unpack[ids.Post](lagging[len(lagging)/2:]),
+		After:   ids.Unpack[ids.Arrival](lagging[len(lagging)/2:]),
 	}, true
 }
 
@@ -52,20 +52,20 @@ func decodeWatermark(packed []byte) (w Watermark, valid bool) {
 //	KEYS     buckets' watermarks
 //	ARGV[1]  the run id and replication id of each server that got the appends
 //	ARGV[2]  the watermark
-//	ARGV[3]  the time of one that was written before
+//	ARGV[3]  the tick of one that was written before
 //	returns  nil on another server, or else the places, from 0, of the keys that have gone back, which it leaves
 var watermarkScript = redis.NewScript(`
 local info = redis.call('INFO', 'server', 'replication')
 local server = string.match(info, 'run_id:(%S+)') .. string.match(info, 'master_replid:(%S+)')
 if not string.find(ARGV[1], server, 1, true) then return false end
-local newTime, newEpoch = struct.unpack('>i8c8', ARGV[2])
+local newTick, newEpoch = struct.unpack('>i8c8', ARGV[2])
 local wentBack = {}
 for place, key in ipairs(KEYS) do
-	local stored, time, epoch = redis.pcall('GETRANGE', key, 0, 15), 0, ''
-	if type(stored) == 'string' and #stored == 16 then time, epoch = struct.unpack('>i8c8', stored) end
-	if time < tonumber(ARGV[3]) then
+	local stored, tick, epoch = redis.pcall('GETRANGE', key, 0, 15), 0, ''
+	if type(stored) == 'string' and #stored == 16 then tick, epoch = struct.unpack('>i8c8', stored) end
+	if tick < tonumber(ARGV[3]) then
 		table.insert(wentBack, place - 1)
-	elseif time < newTime or epoch ~= newEpoch then
+	elseif tick < newTick or epoch ~= newEpoch then
 		redis.call('SET', key, ARGV[2])
 	end
 end
@@ -75,7 +75,7 @@ return wentBack
 // ErrOtherPrimaries is SetWatermark's refusal of primaries that it was not given the identity of.
 var ErrOtherPrimaries = errors.New("the primaries have changed")
 
-// SetWatermark writes w to every bucket, except those that have gone back to before the time of an
+// SetWatermark writes w to every bucket, except those that have gone back to before the tick of an
 // earlier watermark, which it returns.
 func (s *Store) SetWatermark(ctx context.Context, identity int64, w Watermark, earlier int64) (wentBack []int, err error) {
 	seen := s.observed()
@@ -111,7 +111,7 @@ func (s *Store) SetWatermark(ctx context.Context, identity int64, w Watermark, e
 	return wentBack, nil
 }
 
-// expectation is the time of a watermark that was written to every bucket of some primaries.
+// expectation is the tick of a watermark that was written to every bucket of some primaries.
 type expectation struct{ identity, marked int64 }
 
 // Expect has Get refuse a bucket whose watermark is older than marked, while the primaries have that identity.
@@ -121,12 +121,12 @@ func (s *Store) Expect(identity, marked int64) { s.expected.Store(&expectation{i
 var ErrWentBack = errors.New("the server has been emptied, or has gone back in time")
 
 // wentBack judges the first bytes of a bucket's watermark.
-func (s *Store) wentBack(packedTime []byte) bool {
+func (s *Store) wentBack(packedTick []byte) bool {
 	expected := s.expected.Load()
 	if expected == nil || expected.marked == 0 || expected.identity != s.Identity() {
 		return false
 	}
-	return len(packedTime) < 8 || ids.At[int64](packedTime, 0) < expected.marked
+	return len(packedTick) < 8 || ids.At[int64](packedTick, 0) < expected.marked
 }
 
 // Marked is a watermark and the buckets that hold it.

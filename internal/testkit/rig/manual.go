@@ -125,6 +125,15 @@ func (m Manual) Drain() {
 	}
 }
 
+// Checkpoint notes in both stores all that has happened so far. That takes two, since a note covers
+// only what came before the last transaction to end.
+func (m Manual) Checkpoint() {
+	m.T.Helper()
+	for range 2 {
+		Must(m.T, m.Fanout.Checkpoint(m.Ctx, 0))
+	}
+}
+
 // RunDuties runs one batch of each named duty, or of all when none is named.
 func (m Manual) RunDuties(names ...string) {
 	m.T.Helper()
