@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net/http"
+	"runtime"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"sync"
@@ -135,13 +137,21 @@ func (c *crowd) publishMany(n int, by func() string) {
 
 // readPage gets a reader's first page, and judges it if they are in the sample.
 func (c *crowd) readPage(r int) answer {
-	a := c.try(http.MethodGet, fmt.Sprintf("%s/home?limit=%d", rig.User(reader(r)), pageSize), "")
+	a := c.getPage(r)
 	if r%sampleEvery == 0 {
-		if fault := c.walk(reader(r), pageSize, 1, func(string) answer { return a }); fault != "" {
-			c.t.Error(fault)
-		}
+		c.judge(r, a)
 	}
 	return a
+}
+
+func (c *crowd) getPage(r int) answer {
+	return c.try(http.MethodGet, fmt.Sprintf("%s/home?limit=%d", rig.User(reader(r)), pageSize), "")
+}
+
+func (c *crowd) judge(r int, a answer) {
+	if fault := c.walk(reader(r), pageSize, 1, func(string) answer { return a }); fault != "" {
+		c.t.Error(fault)
+	}
 }
 
 // atRate starts do so many times a second, however long the earlier calls take, and tells it when it
@@ -168,26 +178,46 @@ func (c *crowd) keepPosting() (stop func()) {
 type capacity struct {
 	pagesPerSecond float64
 	apiCPU         time.Duration // for each page
+	queries        float64       // likewise, apart from the one that begins every read
 	failed         int64
 }
 
-// saturate has many clients read the given feeds in turn, each as fast as it is answered.
+// saturate has many clients read the given feeds in turn, each as fast as it is answered. Judging
+// pages and collecting garbage both cost more with a longer history, so they wait until the end.
 func (c *crowd) saturate(feeds []int) capacity {
 	const clients, length = 32, 4 * time.Second
+	runtime.GC()
+	defer debug.SetGCPercent(debug.SetGCPercent(-1))
 	var turns, failed atomic.Int64
 	var reads sync.WaitGroup
-	api := c.named("api")[0]
+	samples := make([]map[int]answer, clients)
+	api, queries := c.named("api")[0], c.count("api", "fanline_heavy_reads_total")
 	start, cpu := time.Now(), api.cpuSeconds()
-	for range clients {
+	for n := range samples {
+		samples[n] = map[int]answer{}
 		reads.Go(func() {
 			for time.Since(start) < length {
-				if !c.readPage(feeds[int(turns.Add(1))%len(feeds)]).ok() {
+				r := feeds[int(turns.Add(1))%len(feeds)]
+				if a := c.getPage(r); !a.ok() {
 					failed.Add(1)
+				} else if r%sampleEvery == 0 {
+					samples[n][r] = a
 				}
 			}
 		})
 	}
 	reads.Wait()
-	pages := float64(turns.Load() - failed.Load())
-	return capacity{pages / time.Since(start).Seconds(), time.Duration((api.cpuSeconds() - cpu) / max(pages, 1) * float64(time.Second)), failed.Load()}
+	pages := max(float64(turns.Load()-failed.Load()), 1)
+	found := capacity{
+		pagesPerSecond: pages / time.Since(start).Seconds(),
+		apiCPU:         time.Duration((api.cpuSeconds() - cpu) / pages * float64(time.Second)),
+		queries:        float64(queries()) / pages,
+		failed:         failed.Load(),
+	}
+	for _, sample := range samples {
+		for r, a := range sample {
+			c.judge(r, a)
+		}
+	}
+	return found
 }

@@ -39,9 +39,9 @@ func (c *crowd) compareCapacity(name string, feeds []int, usual capacity, target
 		c.t.Fatalf("status: %v", a)
 	}
 	ratio := with.pagesPerSecond / usual.pagesPerSecond
-	results.add("pending\tusual pages/s\tpages/s\tratio\tusual API CPU\tAPI CPU\tfailed\tpages compared", name,
-		fmt.Sprintf("%d\t%.0f\t%.0f\t%.2f\t%d µs\t%d µs\t%d\t%d", status.PendingPosts, usual.pagesPerSecond, with.pagesPerSecond, ratio,
-			usual.apiCPU.Microseconds(), with.apiCPU.Microseconds(), with.failed, c.compared.Load()-compared),
+	results.add("pending\tusual pages/s\tpages/s\tratio\tusual API CPU\tAPI CPU\tqueries a page\tfailed\tpages compared", name,
+		fmt.Sprintf("%d\t%.0f\t%.0f\t%.2f\t%d µs\t%d µs\t%.2f\t%d\t%d", status.PendingPosts, usual.pagesPerSecond, with.pagesPerSecond, ratio,
+			usual.apiCPU.Microseconds(), with.apiCPU.Microseconds(), with.queries, with.failed, c.compared.Load()-compared),
 		ratio >= target && with.failed == 0 && status.PendingPosts > 0)
 }
 
@@ -58,6 +58,7 @@ func (c *crowd) measureBacklog(name string, results *results) {
 		usual[adaptive] = c.saturate(everyone)
 	}
 	c.publishMany(*backlogPosts, c.anyAuthor)
+	run(c.t, connect(c.t, c.postgres.URL()), "VACUUM ANALYZE") // or autovacuum does it during one of the measurements
 	// Adaptive delivery comes second, since it leaves follows merged.
 	for _, adaptive := range []bool{false, true} {
 		c.rerun(withoutWorker, fmt.Sprint("FANLINE_ADAPTIVE=", adaptive))

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/fanline/fanline/internal/testkit/rig"
+	"github.com/fanline/fanline/internal/testkit/testenv"
 )
 
 // event is something that befalls a crowd while it reads.
@@ -131,6 +132,12 @@ func (log *readLog) lastFailure() time.Time {
 	return log.failed[len(log.failed)-1].end
 }
 
+func (log *readLog) forgetFailures() {
+	log.mu.Lock()
+	defer log.mu.Unlock()
+	log.failed = nil
+}
+
 // p99 is that of the answered reads that were due within the span.
 func (log *readLog) p99(within span) time.Duration {
 	times := []time.Duration{0}
@@ -151,6 +158,8 @@ func (c *crowd) measureEvent(e event, results *results) {
 	log, stopReading := c.keepReading()
 	defer stopReading()
 	time.Sleep(leadIn)
+	testenv.Eventually(c.t, "reads are served before the event", func() bool { return time.Since(log.lastFailure()) > leadIn })
+	log.forgetFailures()
 
 	rebuilt, patched, redelivered := c.count("api", rebuilds), c.count("api", "fanline_timeline_patches_total"), c.count(anyProgram, redeliveries)
 	struck := span{start: time.Now()}
