@@ -81,7 +81,7 @@ func (s *site) redisLinks() []*link {
 func (s *site) awaitCheckpoint() {
 	db := connect(s.t, s.postgres.URL())
 	defer db.Close(s.t.Context())
-	recorded := fmt.Sprintf("EXISTS (SELECT FROM epochs JOIN current_epoch USING (id) WHERE reached >= %d)", time.Now().UnixMicro())
+	recorded := fmt.Sprintf("EXISTS (SELECT FROM epochs JOIN current_epoch USING (id) WHERE noted_at > '%s')", time.Now().Format(time.RFC3339Nano))
 	testenv.Eventually(s.t, "the epoch's row is up to date", func() bool { return holds(s.t, db, recorded) })
 	testenv.Eventually(s.t, "every bucket has a watermark", func() bool {
 		var marks int
