@@ -55,6 +55,8 @@ func (s *System) Repeat(ctx context.Context, duty Duty) {
 			s.Log.Warn("duty failed", zap.String("duty", duty.Name), zap.Error(err))
 		} else if more {
 			pause = min(pause, time.Since(start)/2) // leave room for requests
+		} else { // one that has grown dear, as counting a backlog does, runs less often
+			pause = max(pause, min(20*time.Since(start), batchTimeout))
 		}
 		if !wake.Sleep(ctx, pause, nil) {
 			return

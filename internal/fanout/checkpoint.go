@@ -19,7 +19,7 @@ import (
 const (
 	checkpointEvery = time.Second
 	// mostLooked bounds the lagging authors that a checkpoint looks through.
-	mostLooked = 10_000
+	mostLooked = 2000
 )
 
 // KeepCheckpoints makes checkpoints until ctx ends. Any number of processes may, and take turns.

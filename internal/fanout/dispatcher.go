@@ -62,7 +62,7 @@ func (d *Dispatcher) Run(ctx context.Context) {
 	for gap := shortestGap; ctx.Err() == nil; {
 		start := time.Now()
 		pass, err := d.Dispatch(context.WithoutCancel(ctx)) // stopping halfway would strand chunks
-		gap = pass.nextGap(gap)
+		gap = pass.nextGap(gap, time.Since(start))
 		if err != nil {
 			d.log.Warn("dispatch failed", zap.Error(err))
 			gap, start = idlePause, time.Now()
@@ -76,17 +76,20 @@ func (d *Dispatcher) Run(ctx context.Context) {
 
 // Pass is the outcome of one Dispatch.
 type Pass struct {
-	Jobs    int
-	Waiting bool // the outbox may hold more
+	Jobs      int
+	Waiting   bool // the outbox may hold more
+	Throttled bool // some of it waits for its author's rate
 }
 
 // nextGap follows the load: posts that come fast share fewer passes, and work left over goes at once.
-func (p Pass) nextGap(last time.Duration) time.Duration {
+func (p Pass) nextGap(last, took time.Duration) time.Duration {
 	switch {
 	case !p.Waiting:
 		return min(shortestGap+time.Duration(p.Jobs)*gapPerJob, longestGap)
-	case p.Jobs == 0: // throttled, or the queue is full
+	case p.Jobs == 0 && p.Throttled:
 		return min(2*last, longestGap)
+	case p.Jobs == 0: // the queue is full, and while no worker runs, passes over a backlog must not starve reads
+		return min(2*last, max(longestGap, 30*took), idlePause)
 	}
 	return shortestGap
 }
@@ -96,12 +99,12 @@ func (p Pass) nextGap(last time.Duration) time.Duration {
 func (d *Dispatcher) Dispatch(ctx context.Context) (Pass, error) {
 	ctx, cancel := context.WithTimeout(ctx, passTimeout)
 	defer cancel()
-	jobs, waiting, err := d.cutChunks(ctx)
+	jobs, pass, err := d.cutChunks(ctx)
 	if err != nil {
 		d.waitlist.nextSweep = time.Time{} // Postgres may have lost passes that were thought done
 		return Pass{}, fmt.Errorf("cut chunks: %w", err)
 	}
-	return Pass{len(jobs), waiting}, d.enqueue(ctx, bundle(jobs, d.opts.ChunkSize))
+	return pass, d.enqueue(ctx, bundle(jobs, d.opts.ChunkSize))
 }
 
 // enqueue comes after the commit of the jobs' chunks, so if it fails they are re-driven.

@@ -13,17 +13,16 @@ import (
 )
 
 // cutChunks moves followers from the outbox into chunks, in one transaction, and returns their jobs.
-// waiting reports whether the outbox may hold more.
-func (d *Dispatcher) cutChunks(ctx context.Context) (jobs []*Job, waiting bool, err error) {
+func (d *Dispatcher) cutChunks(ctx context.Context) ([]*Job, Pass, error) {
 	if !time.Now().Before(d.waitlist.nextSweep) {
 		if err := d.sweep(ctx); err != nil {
-			return nil, false, err
+			return nil, Pass{}, err
 		}
 	}
 	unlisted, err := d.listArrivals(ctx)
 	authors, oldest := d.waitlist.next(d.opts.AuthorsPerPass)
 	if err != nil || len(authors) == 0 {
-		return nil, unlisted, err
+		return nil, Pass{Waiting: unlisted}, err
 	}
 	var state queueState
 	var plan chunkPlan
@@ -37,18 +36,18 @@ func (d *Dispatcher) cutChunks(ctx context.Context) (jobs []*Job, waiting bool, 
 		return plan.write(ctx, tx, d.large())
 	})
 	if err != nil || !state.ourTurn {
-		return nil, true, err
+		return nil, Pass{Waiting: true}, err
 	}
 	d.waitlist.served(len(authors), plan.unfinished)
 	d.chunkFloor.Store(state.oldestChunk)
-	return plan.jobs, unlisted || len(d.waitlist.turns) > 0, nil
+	return plan.jobs, Pass{Jobs: len(plan.jobs), Waiting: unlisted || len(d.waitlist.turns) > 0, Throttled: plan.throttled}, nil
 }
 
 // planChunks divides as much of each debt as is admitted into chunks.
 func (d *Dispatcher) planChunks(ctx context.Context, tx pgx.Tx, state queueState) (chunkPlan, error) {
 	throttled := admit(state.debts, state.open, d.opts)
 	d.deps.Metrics.Throttled.WithLabelValues(string(d.queue)).Add(float64(throttled))
-	plan := chunkPlan{nextChunk: state.firstChunk}
+	plan := chunkPlan{nextChunk: state.firstChunk, throttled: throttled > 0}
 	var admitted []*debt
 	var cuts []graph.Cut
 	for _, owed := range state.debts {

@@ -14,6 +14,7 @@ import (
 type chunkPlan struct {
 	jobs       []*Job
 	unfinished []*debt // those whose authors have more waiting
+	throttled  bool    // some wait for their rate
 	nextChunk  int64
 	spending   policy.Spending
 

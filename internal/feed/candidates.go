@@ -15,7 +15,7 @@ import (
 type cachedIDs struct {
 	entries  timeline.Entries
 	inFlight []ids.Post
-	merged   []ids.User // the sources of recents
+	merged   []ids.User // the sources whose entries do not count
 	recents  []cache.Recent
 }
 
@@ -56,12 +56,17 @@ func (r *Reading) useCaches(ctx context.Context) error {
 	r.usesCaches = true
 	r.service.deps.OnRead(r.Snapshot.Reader.ID)
 	lacking, past := r.lacking()
-	lagging, inFlight := r.Snapshot.Pending(r.View.Sources)
-	if err := r.merge(ctx, ids.Union(lacking, lagging)); err != nil {
+	pending := r.Snapshot.Pending(r.View.Sources)
+	if pending.Unknown {
+		lacking = r.View.Sources
+	}
+	if err := r.merge(ctx, lacking); err != nil {
 		return err
 	}
 	if r.Timeline != nil {
-		r.cached.entries, r.cached.inFlight = r.Timeline.Entries, inFlight
+		r.cached.entries, r.cached.inFlight = r.Timeline.Entries, pending.InFlight
+		unmerged := slices.DeleteFunc(pending.Lagging, func(lagging cache.Recent) bool { return ids.Has(lacking, lagging.Author) })
+		r.cached.recents = append(r.cached.recents, unmerged...)
 	}
 	if past > mostPastGaps {
 		r.service.refillLater(r)
@@ -81,7 +86,8 @@ func (r *Reading) merge(ctx context.Context, authors []ids.User) error {
 func (r *Reading) candidates(ctx context.Context, after, before ids.Post, n int) ([]ids.Post, error) {
 	before = min(before, ids.Post(r.Snapshot.Position.Newest())+1)
 	found, last := r.cached.reach(after, before, n)
-	// A set that was loaded among many is shallow. Loaded again among these few, it serves later reads too.
+	// A lagging author's set is shallow, and so is one that was loaded among many. These few are loaded
+	// deeper, which serves later reads too.
 	if shallow := r.cached.shortRecents(last); len(shallow) > 0 {
 		deeper, err := r.Snapshot.Contents.RecentSets(ctx, shallow, r.service.gate)
 		if err != nil {
@@ -124,7 +130,7 @@ func (c *cachedIDs) shortRecents(id ids.Post) (authors []ids.User) {
 func (c *cachedIDs) shortOf(id ids.Post, sources []ids.User) (short []ids.User, floor ids.Post) {
 	short, floor = c.shortRecents(id), c.entries.Floor
 	if floor > id {
-		short = append(short, ids.Without(sources, c.merged)...)
+		short = ids.Union(ids.SetOf(short), ids.Without(sources, c.merged))
 	}
 	for _, recent := range c.recents {
 		floor = max(floor, recent.Floor)

@@ -49,6 +49,7 @@ type Progress struct {
 type Lagging struct {
 	Author  ids.User
 	Through ids.Arrival
+	Newest  ids.Post // of those that are pending
 }
 
 // Settled is an arrival up to which nothing at all is pending. It stays so in its epoch, until the
@@ -84,10 +85,13 @@ const progressQuery = `
 		UNION ALL
 		SELECT next.* FROM waiting w, LATERAL (
 			SELECT large, author, post FROM outbox WHERE (large, author) > (w.large, w.author) ORDER BY large, author, post LIMIT 1) next)
-	SELECT through, settled, epoch, change, identity, marked, (SELECT string_agg(int8send(author) || int8send(greatest(post - 1, settled)), '') FROM (
-		SELECT author, min(posts[1]) AS post FROM chunks WHERE since >= settled AND since < line.through GROUP BY author
+	SELECT through, settled, epoch, change, identity, marked, (
+		SELECT string_agg(int8send(author) || int8send(greatest(post - 1, settled)) || int8send(newest), '') FROM (
+		SELECT author, min(posts[1]) AS post, max(posts[cardinality(posts)]) AS newest
+		FROM chunks WHERE since >= settled AND since < line.through GROUP BY author
 		UNION ALL
-		SELECT author, post FROM waiting WHERE post <= line.through LIMIT $3::bigint + 1) lagging)
+		SELECT author, post, (SELECT max(post) FROM outbox WHERE large = w.large AND author = w.author)
+		FROM waiting w WHERE post <= line.through LIMIT $3::bigint + 1) lagging)
 	FROM line, state`
 
 // ReadProgress asks how far delivery has got.
@@ -97,8 +101,8 @@ func ReadProgress(ctx context.Context, db pg.Querier, opts ProgressOptions) (Pro
 	progress, err := pgx.CollectOneRow(rows, func(row pgx.CollectableRow) (p Progress, err error) {
 		var lagging []byte
 		err = row.Scan(&p.Through, &p.Settled.Through, &p.Settled.Epoch, &p.Settled.RedisChange, &p.RedisIdentity, &p.RedisMarked, &lagging)
-		for pair := range slices.Chunk(lagging, 16) {
-			p.Lagging = append(p.Lagging, Lagging{Author: ids.At[ids.User](pair, 0), Through: ids.At[ids.Arrival](pair, 1)})
+		for row := range slices.Chunk(lagging, 3*8) {
+			p.Lagging = append(p.Lagging, Lagging{Author: ids.At[ids.User](row, 0), Through: ids.At[ids.Arrival](row, 1), Newest: ids.At[ids.Post](row, 2)})
 		}
 		return p, err
 	})
@@ -108,10 +112,19 @@ func ReadProgress(ctx context.Context, db pg.Querier, opts ProgressOptions) (Pro
 	if len(progress.Lagging) > opts.MostLagging {
 		progress.Through, progress.Lagging = progress.Settled.Through, nil
 	}
-	// An author can be in both queues, and in the outbox as well as in chunks.
-	slices.SortFunc(progress.Lagging, func(a, b Lagging) int {
-		return cmp.Or(cmp.Compare(a.Author, b.Author), cmp.Compare(a.Through, b.Through))
-	})
-	progress.Lagging = slices.CompactFunc(progress.Lagging, func(a, b Lagging) bool { return a.Author == b.Author })
+	progress.Lagging = onceEach(progress.Lagging)
 	return progress, nil
+}
+
+// onceEach joins the entries of an author, who can be in both queues, and in the outbox as well as in chunks.
+func onceEach(entries []Lagging) (joined []Lagging) {
+	slices.SortFunc(entries, func(a, b Lagging) int { return cmp.Compare(a.Author, b.Author) })
+	for _, entry := range entries {
+		if n := len(joined); n > 0 && joined[n-1].Author == entry.Author {
+			joined[n-1].Through, joined[n-1].Newest = min(joined[n-1].Through, entry.Through), max(joined[n-1].Newest, entry.Newest)
+		} else {
+			joined = append(joined, entry)
+		}
+	}
+	return joined
 }
