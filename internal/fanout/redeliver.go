@@ -32,6 +32,9 @@ func (f *Fanout) ClaimRedis(ctx context.Context) error {
 	if err := timelines.Observe(ctx); err != nil {
 		return err
 	}
+	if err := f.checkPostgres(ctx); err != nil {
+		return err
+	}
 	identity := timelines.Identity()
 	if named, err := f.isNamed(ctx, identity); named || err != nil {
 		return err
@@ -64,6 +67,17 @@ func (f *Fanout) ClaimRedis(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// checkPostgres uses Redis as a witness of how far Postgres had got.
+func (f *Fanout) checkPostgres(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
+	defer cancel()
+	mark, err := f.deps.Timelines.AnyWatermark(ctx)
+	if err != nil {
+		return err
+	}
+	return f.deps.DB.CheckNoted(ctx, mark.Moment)
 }
 
 // isNamed reports whether Postgres names the primaries, and if so tells the timelines what to expect of them.

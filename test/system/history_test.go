@@ -92,3 +92,23 @@ func TestAProcessThatSeesPostgresGoBackMakesEverythingCold(t *testing.T) {
 	p.Manual().Exec("DELETE FROM changes WHERE kind = 'post'; UPDATE posts SET deleted = false, body = 'revived'")
 	rig.Equal(t, "feed afterwards", p.Home("bo"), rig.List("revived"))
 }
+
+func TestANewProcessLearnsFromRedisThatPostgresWentBack(t *testing.T) {
+	t.Parallel()
+	r := rig.New(t)
+	m := r.Manual()
+	m.Post("ana", "by ana")
+	m.Post("cy", "by cy")
+	m.Join("ana", "bo")
+	m.Checkpoint()
+	tables := rig.List("users", "follows", "epochs", "redis_state")
+	for _, table := range tables {
+		m.Exec(fmt.Sprintf("CREATE TABLE saved_%[1]s AS TABLE %[1]s", table))
+	}
+	m.Join("cy", "bo")
+	m.Checkpoint()
+	for _, table := range tables {
+		m.Exec(fmt.Sprintf("DELETE FROM %[1]s; INSERT INTO %[1]s OVERRIDING SYSTEM VALUE TABLE saved_%[1]s", table))
+	}
+	rig.Equal(t, "feed", r.Manual().Home("bo"), rig.List("by ana"))
+}

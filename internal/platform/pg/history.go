@@ -80,6 +80,21 @@ func NoteProgress(ctx context.Context, tx pgx.Tx, while time.Duration) (now Mome
 	return now, err == nil, err
 }
 
+// CheckNoted forgets the history if the running epoch lacks a note that NoteProgress made in it. Its
+// machine must then have been put back to an image of its memory.
+func (db *DB) CheckNoted(ctx context.Context, noted Moment) error {
+	var lost bool
+	err := db.QueryRow(ctx, "SELECT id = $1 AND NOT EXISTS (SELECT FROM epochs WHERE id = $1 AND reached > $2) FROM current_epoch",
+		noted.Epoch, noted.Tick).Scan(&lost)
+	if err != nil {
+		return fmt.Errorf("check the database's history: %w", err)
+	}
+	if lost {
+		return db.ForgetHistory(ctx)
+	}
+	return nil
+}
+
 // ForgetHistory starts an epoch that has no earlier ones, which makes everything cached cold.
 func (db *DB) ForgetHistory(ctx context.Context) error {
 	if _, err := db.Exec(ctx, "UPDATE cache_state SET epoch = hashtextextended(gen_random_uuid()::text, 0)"); err != nil {

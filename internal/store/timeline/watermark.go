@@ -129,6 +129,16 @@ func (s *Store) wentBack(packedTick []byte) bool {
 	return len(packedTick) < 8 || ids.At[int64](packedTick, 0) < expected.marked
 }
 
+// AnyWatermark returns one bucket's, which is zero if it has none.
+func (s *Store) AnyWatermark(ctx context.Context) (Watermark, error) {
+	packed, err := s.redis.Get(ctx, watermarkKeys[0]).Bytes()
+	if failed(err) {
+		return Watermark{}, fmt.Errorf("read a watermark: %w", err)
+	}
+	w, _ := decodeWatermark(packed)
+	return w, nil
+}
+
 // Marked is a watermark and the buckets that hold it.
 type Marked struct {
 	Watermark
