@@ -51,11 +51,12 @@ func (s *System) Repeat(ctx context.Context, duty Duty) {
 		}
 		s.Metrics.Passes.WithLabelValues(duty.Name, metrics.Result(err)).Inc()
 		pause := s.Config.SchedulerInterval
-		if err != nil {
+		switch {
+		case err != nil:
 			s.Log.Warn("duty failed", zap.String("duty", duty.Name), zap.Error(err))
-		} else if more {
+		case more:
 			pause = min(pause, time.Since(start)/2) // leave room for requests
-		} else { // one that has grown dear, as counting a backlog does, runs less often
+		default: // one that has grown dear, as counting a backlog does, runs less often
 			pause = max(pause, min(20*time.Since(start), batchTimeout))
 		}
 		if !wake.Sleep(ctx, pause, nil) {
