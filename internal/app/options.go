@@ -23,7 +23,7 @@ func graphOptions(c config.Config) graph.Options {
 
 func timelineOptions(c config.Config) timeline.Options {
 	// The scheduler drops the timelines of readers who lapse. Expiry is for those that it misses.
-	return timeline.Options{URL: c.RedisURL, Cap: c.TimelineCap, Lifetime: c.InactiveAfter + time.Minute}
+	return timeline.Options{URL: c.RedisURL, Cap: c.TimelineCap, ViewBytes: c.CacheMB << 20 / 16, Lifetime: c.InactiveAfter + time.Minute}
 }
 
 func cacheOptions(c config.Config) cache.Options {

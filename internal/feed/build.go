@@ -17,16 +17,17 @@ func (s *Service) Rebuild(ctx context.Context, snapshot cache.Snapshot) error {
 	if err != nil {
 		return err
 	}
-	return s.build(ctx, draft{reader: snapshot.Reader, source: snapshot.Source(), epoch: snapshot.Position.Epoch(), view: view})
+	return s.build(ctx, draft{reader: snapshot.Reader, source: snapshot.Source(), epoch: snapshot.Position.Epoch(), view: view, hasView: true})
 }
 
 // draft is what a timeline is built from.
 type draft struct {
-	reader graph.Reader
-	source pg.Source          // of the snapshot that found the reader
-	epoch  cache.Epoch        // from before the view was read
-	view   graph.View         // from Postgres
-	old    *timeline.Timeline // to be patched; nil for a rebuild
+	reader  graph.Reader
+	source  pg.Source          // of the snapshot that found the reader
+	epoch   cache.Epoch        // from before the view was read
+	view    graph.View         // from Postgres
+	hasView bool               // if not, the refill loads it
+	old     *timeline.Timeline // to be patched; nil for a rebuild
 }
 
 // build gives a feed a timeline that lacks no source that is pushed to it. A rebuild is a patch of an

@@ -161,7 +161,7 @@ func TestAReadThatRedisFailsLeavesTheTimelineAlone(t *testing.T) {
 	t.Parallel()
 	r := rig.New(t)
 	m := r.Manual()
-	m.Join("ana", "bo")
+	r.Manual().Join("ana", "bo")
 	m.Post("ana", "hello")
 	m.Drain()
 	rig.Must(t, r.RedisClient.Do(t.Context(), "ACL", "SETUSER", "default", "-get").Err())
@@ -182,4 +182,20 @@ func TestAReadThatRedisFailsLeavesTheTimelineAlone(t *testing.T) {
 	rig.Must(t, stall.Rollback(t.Context()))
 	rig.Must(t, read.Wait())
 	rig.Equal(t, "delivered", m.Delivered("bo"), rig.List("hello"))
+}
+
+func TestWithoutRedisAReaderWhoWasSeenLatelyNeedsNoQueryForTheirView(t *testing.T) {
+	t.Parallel()
+	r := rig.New(t)
+	m := r.Manual()
+	m.Join("ana", "bo")
+	m.Post("ana", "by ana")
+	m.Post("cy", "by cy")
+	m.Home("bo")
+	r.Redis.Kill()
+	m.Exec("ALTER TABLE mutes RENAME TO away") // which fails that query
+	rig.Equal(t, "feed", m.Home("bo"), rig.List("by ana"))
+	m.Exec("ALTER TABLE away RENAME TO mutes")
+	m.Follow("bo", "cy")
+	rig.Equal(t, "feed after a follow", m.Home("bo"), rig.List("by cy", "by ana"))
 }

@@ -13,13 +13,14 @@ import (
 // Reading is one viewer's feed as of one snapshot.
 type Reading struct {
 	Snapshot cache.Snapshot
-	View     graph.View         // from the timeline if that is of the reader's version, and then with only Sources and Hidden
+	View     graph.View
 	Timeline *timeline.Timeline // nil if it is cold, or the reading does without one
 
-	service    *Service
-	cacheable  bool // its candidates may come from the timeline and recent sets
-	usesCaches bool // and now do
-	cached     cachedIDs
+	partialView bool // View is from a timeline, and has only Sources and Hidden
+	service     *Service
+	cacheable   bool // its candidates may come from the timeline and recent sets
+	usesCaches  bool // and now do
+	cached      cachedIDs
 }
 
 // Mode says how a reading is begun.
@@ -59,12 +60,17 @@ func (s *Service) Begin(ctx context.Context, access Access, mode Mode) (*Reading
 	} else {
 		s.countTimelines(1, 0)
 	}
-	if t := r.Timeline; t != nil && t.Stamp.Version >= snapshot.Reader.Version {
-		r.View = graph.View{Version: t.Stamp.Version, Sources: t.Sources, Hidden: t.Hidden}
-		return r, nil
+	viewed := r.Timeline
+	if viewed == nil {
+		viewed = s.deps.Timelines.LastView(snapshot.Reader.Feed)
 	}
-	if err := r.loadView(ctx); err != nil {
+	if r.partialView = viewed != nil && snapshot.IsCurrent(viewed.Stamp); r.partialView {
+		r.View = graph.View{Version: viewed.Stamp.Version, Sources: viewed.Sources, Hidden: viewed.Hidden}
+	} else if err := r.loadView(ctx); err != nil {
 		return nil, err
+	}
+	if r.partialView && r.Timeline != nil {
+		return r, nil
 	}
 	// This comes first, so that the refill finds the recent sets loaded.
 	if err := r.useCaches(ctx); err != nil {
@@ -130,15 +136,20 @@ func (s *Service) LoadView(ctx context.Context, snapshot cache.Snapshot) (graph.
 
 // loadView reads the edges from Postgres, with those that were added since the timeline's.
 func (r *Reading) loadView(ctx context.Context) error {
-	reader, addedAfter := r.Snapshot.Reader, int64(math.MaxInt64)
+	reader := r.Snapshot.Reader
 	if reader.ID == 0 {
 		return nil
 	}
-	if r.Timeline != nil {
-		addedAfter = r.Timeline.Stamp.Version
-	}
 	return r.service.gate(ctx, func() (err error) {
-		r.View, err = r.service.deps.Graph.View(ctx, r.Snapshot.Source(), reader, addedAfter)
+		r.View, err = r.service.deps.Graph.View(ctx, r.Snapshot.Source(), reader, versionOf(r.Timeline))
 		return err
 	})
+}
+
+// versionOf returns the version after which a follow is new to the timeline, which may be nil.
+func versionOf(t *timeline.Timeline) int64 {
+	if t == nil {
+		return math.MaxInt64
+	}
+	return t.Stamp.Version
 }

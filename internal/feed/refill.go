@@ -44,7 +44,10 @@ func (d draft) bytes() int {
 
 // refillLater queues the reading's timeline to be built or patched, unless it is queued already.
 func (s *Service) refillLater(r *Reading) {
-	d := draft{reader: r.Snapshot.Reader, source: r.Snapshot.Source(), epoch: r.Snapshot.Position.Epoch(), view: r.View, old: r.Timeline}
+	d := draft{reader: r.Snapshot.Reader, source: r.Snapshot.Source(), epoch: r.Snapshot.Position.Epoch(), old: r.Timeline}
+	if !r.partialView {
+		d.view, d.hasView = r.View, true
+	}
 	q := s.refills
 	q.mu.Lock()
 	defer q.mu.Unlock()
@@ -94,9 +97,9 @@ func (s *Service) refill(d draft) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	if d.old != nil && d.view.Version == d.old.Stamp.Version { // the read had only the timeline's part of the view
+	if !d.hasView {
 		err := s.gate(ctx, func() (err error) {
-			d.view, err = s.deps.Graph.View(ctx, d.source, d.reader, d.old.Stamp.Version)
+			d.view, err = s.deps.Graph.View(ctx, d.source, d.reader, versionOf(d.old))
 			return err
 		})
 		if err != nil {

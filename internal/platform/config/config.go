@@ -96,7 +96,7 @@ func (c *Config) Flags() *pflag.FlagSet {
 
 	f.IntVar(&c.TimelineCap, "timeline-cap", 800, "entries a cached timeline keeps after a trim")
 	f.IntVar(&c.AuthorRecentCap, "author-recent-cap", 200, "entries in an author's recent set")
-	f.IntVar(&c.CacheMB, "cache-mb", 128, "megabytes of posts and recent sets that each API process keeps")
+	f.IntVar(&c.CacheMB, "cache-mb", 128, "megabytes of posts and recent sets that each API process keeps; a sixteenth more holds views")
 	f.IntVar(&c.PostgresReads, "postgres-reads", 8, "feed queries that each API process runs in Postgres at once")
 	f.IntVar(&c.MaxFollowing, "max-following", 50000, "most follows per user, and most mutes and blocks together")
 	f.IntVar(&c.MaxStreams, "max-streams", 10000, "most live streams that each API process holds")

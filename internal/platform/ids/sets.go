@@ -41,19 +41,6 @@ func Union(a, b []User) []User {
 	return append(all, a...)
 }
 
-// Intersect returns the users of both sets. It costs by the size of the smaller.
-func Intersect(a, b []User) (both []User) {
-	if len(a) > len(b) {
-		a, b = b, a
-	}
-	for _, user := range a {
-		if Has(b, user) {
-			both = append(both, user)
-		}
-	}
-	return both
-}
-
 // SetOf makes a set of the users, in their place.
 func SetOf(users []User) []User {
 	slices.Sort(users)

@@ -1,8 +1,7 @@
 package cache
 
 import (
-	"maps"
-	"slices"
+	"sync"
 
 	"github.com/fanline/fanline/internal/platform/ids"
 	"github.com/fanline/fanline/internal/store"
@@ -15,13 +14,57 @@ import (
 // Only Postgres knows what has been delivered, and is asked now and then, beside the reads. An old
 // answer costs merges that were not needed, and never a post.
 
-// lag says that every post up to through has been delivered, except the authors' as far as each one's
-// newest. It never changes.
+// lag says that every post up to through has been delivered, except the lagging authors'.
 type lag struct {
 	through ids.Arrival
-	authors []ids.User
-	newest  []ids.Post
+	lagging *laggingAuthors
 	settled store.Settled // in another epoch, or of another Redis, it says nothing
+}
+
+// laggingAuthors has each one's newest pending post. It only ever gains, so snapshots can share it.
+type laggingAuthors struct {
+	mu     sync.RWMutex
+	newest map[ids.User]ids.Post
+}
+
+func (l *laggingAuthors) add(posts []store.NewPost) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, post := range posts {
+		l.newest[post.Author] = max(l.newest[post.Author], post.ID)
+	}
+}
+
+func (l *laggingAuthors) exist() bool {
+	l.mu.RLock()
+	defer l.mu.RUnlock()
+	return len(l.newest) > 0
+}
+
+// among returns those who are sources, as Pending has them. It walks the smaller of the two sets.
+func (l *laggingAuthors) among(sources []ids.User) []Recent {
+	l.mu.RLock()
+	defer l.mu.RUnlock()
+	most := min(len(l.newest), len(sources))
+	found, posts := make([]Recent, 0, most), make([]ids.Post, 0, most)
+	keep := func(author ids.User, newest ids.Post) {
+		posts = append(posts, newest)
+		found = append(found, Recent{Author: author, IDs: posts[len(posts)-1:], Floor: newest - 1})
+	}
+	if len(l.newest) < len(sources) {
+		for author, newest := range l.newest {
+			if ids.Has(sources, author) {
+				keep(author, newest)
+			}
+		}
+		return found
+	}
+	for _, author := range sources {
+		if newest, lags := l.newest[author]; lags {
+			keep(author, newest)
+		}
+	}
+	return found
 }
 
 // Pending is what a timeline may not have been pushed yet.
@@ -43,12 +86,7 @@ func (s *Snapshot) Pending(sources []ids.User) (pending Pending) {
 			pending.InFlight = append(pending.InFlight, post.ID)
 		}
 	}
-	lagging := ids.Intersect(sources, s.lag.authors)
-	pending.Lagging = make([]Recent, len(lagging))
-	for i, author := range lagging {
-		at, _ := slices.BinarySearch(s.lag.authors, author)
-		pending.Lagging[i] = Recent{Author: author, IDs: s.lag.newest[at : at+1], Floor: s.lag.newest[at] - 1}
-	}
+	pending.Lagging = s.lag.lagging.among(sources)
 	return pending
 }
 
@@ -59,30 +97,10 @@ func (s *Snapshot) updateLag(said *lag, opts Options) {
 	}
 	if s.lag != nil {
 		if inFlight := s.arrivals.all.after(s.lag.through); len(inFlight) > min(opts.InFlight, opts.CatchUp) {
-			s.lag = s.lag.with(inFlight)
+			s.lag.lagging.add(inFlight)
+			s.lag = &lag{through: inFlight[len(inFlight)-1].Arrival, lagging: s.lag.lagging, settled: s.lag.settled}
 		}
 	}
 	s.arrivals.all.trim(opts.CatchUp)
 	s.arrivals.backdated.trim(opts.CatchUp)
-}
-
-// with returns a lag that goes on through the next posts, and counts them all as pending.
-func (l *lag) with(posts []store.NewPost) *lag {
-	newest := map[ids.User]ids.Post{}
-	for _, post := range posts {
-		newest[post.Author] = max(newest[post.Author], post.ID)
-	}
-	wider := &lag{through: posts[len(posts)-1].Arrival, authors: ids.Union(l.authors, slices.Sorted(maps.Keys(newest))), settled: l.settled}
-	wider.newest = make([]ids.Post, len(wider.authors))
-	for i, old := 0, 0; old < len(l.authors); i++ {
-		if wider.authors[i] == l.authors[old] {
-			wider.newest[i] = l.newest[old]
-			old++
-		}
-	}
-	for author, post := range newest {
-		at, _ := slices.BinarySearch(wider.authors, author)
-		wider.newest[at] = max(wider.newest[at], post)
-	}
-	return wider
 }

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/fanline/fanline/internal/platform/ids"
 	"github.com/fanline/fanline/internal/platform/pg"
 	"github.com/fanline/fanline/internal/platform/wake"
 	"github.com/fanline/fanline/internal/store"
@@ -20,7 +21,7 @@ const patienceForProgress = 200 * time.Millisecond
 // work. It reports whether it waited for the answer.
 func (c *Cache) keepTrackOfDelivery(ctx context.Context, s *Snapshot) (waited bool) {
 	if s.lag != nil {
-		if len(s.lag.authors) > 0 || len(s.arrivals.all.after(s.lag.through)) > c.opts.InFlight/8 {
+		if s.lag.lagging.exist() || len(s.arrivals.all.after(s.lag.through)) > c.opts.InFlight/8 {
 			c.progress.start(store.ProgressOptions{Known: s.lag.settled, AtLeast: s.lag.through}, false)
 		}
 		return false
@@ -102,11 +103,11 @@ func (p *progressReader) read(ctx context.Context, wanted store.ProgressOptions)
 	if err != nil {
 		return err
 	}
-	answer := &lag{through: progress.Through, settled: progress.Settled}
+	newest := make(map[ids.User]ids.Post, len(progress.Lagging))
 	for _, lagging := range progress.Lagging {
-		answer.authors, answer.newest = append(answer.authors, lagging.Author), append(answer.newest, lagging.Newest)
+		newest[lagging.Author] = lagging.Newest
 	}
-	p.answer.Store(answer)
+	p.answer.Store(&lag{through: progress.Through, lagging: &laggingAuthors{newest: newest}, settled: progress.Settled})
 	return nil
 }
 

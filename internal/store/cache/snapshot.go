@@ -65,6 +65,11 @@ func (s *Snapshot) Accepts(feed ids.Feed, stamp timeline.Stamp) bool {
 		bucket < len(s.redis.ColdBelow) && stamp.Change >= s.redis.ColdBelow[bucket]
 }
 
+// IsCurrent reports whether a view with this stamp is that of the snapshot's reader, or a later one.
+func (s *Snapshot) IsCurrent(stamp timeline.Stamp) bool {
+	return s.history.Holds(stamp.Moment) && stamp.Version >= s.Reader.Version
+}
+
 // Gaps returns those of the ascending authors who may have posts that were not pushed to a timeline
 // with this stamp. The pulled are in the pull tier. The others have left it or been imported since.
 func (s *Snapshot) Gaps(stamp timeline.Stamp, authors []ids.User) (pulled, past []ids.User) {

@@ -70,13 +70,21 @@ func decode(view, entries []byte) *Timeline {
 	if len(view) < viewHeader || len(entries) < entriesHeader || len(entries)%8 != 0 || !bytes.Equal(view[:8], entries[:8]) {
 		return nil
 	}
-	t := &Timeline{
-		Stamp: Stamp{
-			Moment:  pg.Moment{Epoch: ids.At[int64](view, 1), Tick: ids.At[int64](view, 2)},
-			Version: ids.At[int64](view, 3), Change: ids.At[int64](view, 4),
-		},
-		Entries: Entries{Floor: ids.At[ids.Post](entries, 1), Packed: entries[entriesHeader:], token: token(entries)},
+	t := decodeView(view)
+	if t != nil {
+		t.Entries = Entries{Floor: ids.At[ids.Post](entries, 1), Packed: entries[entriesHeader:], token: token(entries)}
 	}
+	return t
+}
+
+func decodeView(view []byte) *Timeline {
+	if len(view) < viewHeader {
+		return nil
+	}
+	t := &Timeline{Stamp: Stamp{
+		Moment:  pg.Moment{Epoch: ids.At[int64](view, 1), Tick: ids.At[int64](view, 2)},
+		Version: ids.At[int64](view, 3), Change: ids.At[int64](view, 4),
+	}}
 	view = view[viewHeader:]
 	for _, set := range []*[]ids.User{&t.Sources, &t.Merged, &t.Hidden} {
 		size, n := binary.Uvarint(view)

@@ -19,9 +19,10 @@ import (
 
 // Options are a Store's settings.
 type Options struct {
-	URL      string
-	Cap      int           // entries that a timeline keeps after a trim
-	Lifetime time.Duration // from its last build or patch; a timeline in use is then built again
+	URL       string
+	ViewBytes int           // of memory for the views last read
+	Cap       int           // entries that a timeline keeps after a trim
+	Lifetime  time.Duration // from its last build or patch; a timeline in use is then built again
 }
 
 // Store reads and writes timelines.
@@ -32,12 +33,13 @@ type Store struct {
 	metrics  *metrics.Set
 	gets     batch.Batcher[ids.Feed, stored]
 	watch    watch
+	views    views
 	expected atomic.Pointer[expectation]
 }
 
 // Open makes the Redis client. Nothing in it is trusted until Observe has run.
 func Open(opts Options, m *metrics.Set) (s *Store, err error) {
-	s = &Store{opts: opts, metrics: m}
+	s = &Store{opts: opts, metrics: m, views: newViews(opts.ViewBytes)}
 	s.watch.doubts = wake.New()
 	s.gets = batch.Batcher[ids.Feed, stored]{Run: s.get, Timeout: time.Second, Max: 64}
 	if s.redis, err = redisconn.Open(opts.URL, s.onConnect); err != nil {
@@ -70,7 +72,11 @@ func (s *Store) Get(ctx context.Context, feed ids.Feed) (*Timeline, error) {
 	if s.wentBack(found.watermarkTick) {
 		return nil, ErrWentBack
 	}
-	return decode(found.view, found.entries), nil
+	t := decode(found.view, found.entries)
+	if t != nil {
+		s.views.keep(feed, found.view)
+	}
+	return t, nil
 }
 
 func (s *Store) get(ctx context.Context, feeds []ids.Feed) ([]stored, error) {
