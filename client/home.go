@@ -11,7 +11,7 @@ type HomeQuery struct {
 	Cursor  string // the NextCursor of the page before
 	Limit   int    // of a page; at most 200
 	Top     bool   // rank the newest 500 by score and age
-	Strong  bool   // read from Postgres alone, with no lag
+	Strong  bool   // read from Postgres alone; the page is the same, at more cost
 	NoTouch bool   // do not count the read as the reader's activity
 }
 

@@ -22,7 +22,7 @@ type Event struct {
 }
 
 // Stream yields a reader's new posts, oldest first, from a sync cursor or, given "", the present.
-// It may repeat a post and never skips one. It reconnects for as long as ctx lasts, and so ends
+// It neither repeats nor skips a post. It reconnects for as long as ctx lasts, and so ends
 // only with ctx's error or a refusal, such as [ErrUnauthorized] once a token has expired.
 func (c *Client) Stream(ctx context.Context, reader, since string) iter.Seq2[Event, error] {
 	return func(yield func(Event, error) bool) {

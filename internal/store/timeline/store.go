@@ -81,11 +81,13 @@ func (s *Store) Get(ctx context.Context, feed ids.Feed) (*Timeline, error) {
 
 func (s *Store) get(ctx context.Context, feeds []ids.Feed) ([]stored, error) {
 	replies := make([][3]*redis.StringCmd, len(feeds))
-	pipe := s.redis.Pipeline()
+	pipe, clustered := s.redis.Pipeline(), s.clustered()
+	var watermark *redis.StringCmd
 	for i, feed := range feeds {
-		replies[i] = [3]*redis.StringCmd{
-			pipe.Get(ctx, viewKey(feed)), pipe.Get(ctx, entriesKey(feed)), pipe.GetRange(ctx, watermarkKeys[Bucket(feed)], 0, 7),
+		if i == 0 || clustered { // one server goes back as a whole
+			watermark = pipe.GetRange(ctx, watermarkKeys[Bucket(feed)], 0, 7)
 		}
+		replies[i] = [3]*redis.StringCmd{pipe.Get(ctx, viewKey(feed)), pipe.Get(ctx, entriesKey(feed)), watermark}
 	}
 	_, _ = pipe.Exec(ctx) // its one error could be a miss that masks a failure
 	found := make([]stored, len(feeds))
