@@ -66,7 +66,7 @@ func (r *Reading) useCaches(ctx context.Context) error {
 	if r.Timeline != nil {
 		r.cached.entries, r.cached.inFlight = r.Timeline.Entries, pending.InFlight
 		unmerged := slices.DeleteFunc(pending.Lagging, func(lagging cache.Recent) bool { return ids.Has(lacking, lagging.Author) })
-		r.cached.recents = append(unmerged, r.cached.recents...) //nolint:gocritic // in a backlog, unmerged is the long one
+		r.cached.recents = append(unmerged, r.cached.recents...) // in a backlog, unmerged is the long one
 	}
 	if past > mostPastGaps {
 		r.service.refillLater(r)
