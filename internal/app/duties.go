@@ -11,7 +11,10 @@ import (
 	"github.com/fanline/fanline/internal/platform/wake"
 )
 
-const batchTimeout = 30 * time.Second
+const (
+	batchTimeout = 30 * time.Second
+	backlogDuty  = "backlog"
+)
 
 // Duty is one of the scheduler's periodic jobs. Run does one bounded batch and reports whether
 // another may be waiting. It keeps nothing in a Postgres session, and several replicas may run it at once.
@@ -29,7 +32,7 @@ func (s *System) Duties() []Duty {
 		{"erasure", s.Ops.Purge},
 		{"memory", func(ctx context.Context) (bool, error) { return false, s.Ops.MakeRoom(ctx) }},
 		{"cleanup", s.cleanUp},
-		{"backlog", func(ctx context.Context) (bool, error) { return false, s.Ops.Measure(ctx) }},
+		{backlogDuty, func(ctx context.Context) (bool, error) { return false, s.Ops.Measure(ctx) }},
 	}
 }
 
@@ -56,7 +59,7 @@ func (s *System) Repeat(ctx context.Context, duty Duty) {
 			s.Log.Warn("duty failed", zap.String("duty", duty.Name), zap.Error(err))
 		case more:
 			pause = min(pause, time.Since(start)/2) // leave room for requests
-		default: // one that has grown dear, as counting a backlog does, runs less often
+		case duty.Name == backlogDuty: // counting a long backlog is dear, and only feeds gauges
 			pause = max(pause, min(20*time.Since(start), batchTimeout))
 		}
 		if !wake.Sleep(ctx, pause, nil) {

@@ -69,6 +69,24 @@ func TestADutyIsPacedByItsLastBatch(t *testing.T) {
 	}
 }
 
+func TestALongBacklogIsCountedLessOften(t *testing.T) {
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) {
+		ctx, stop := context.WithCancel(t.Context())
+		begin := time.Now()
+		var starts []time.Duration
+		unconnected(5*time.Second).Repeat(ctx, app.Duty{Name: "backlog", Run: func(context.Context) (bool, error) {
+			if starts = append(starts, time.Since(begin)); len(starts) == 2 {
+				stop()
+			}
+			time.Sleep(time.Second)
+			return false, nil
+		}})
+		stop()
+		rig.Equal(t, "starts", starts, []time.Duration{0, 21 * time.Second})
+	})
+}
+
 func TestAStuckBatchIsAnErrorButAStoppedOneIsNot(t *testing.T) {
 	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {

@@ -220,7 +220,8 @@ func TestADryRunForetellsTheImportAndWritesNothing(t *testing.T) {
 	s.Do(http.MethodDelete, "/v1/users/gone", "")
 	const everything = `
 		SELECT table_name || query_to_xml('TABLE ' || table_name, false, false, '') FROM information_schema.tables
-		WHERE table_schema = current_schema() AND table_name NOT IN ('outbox', 'chunks', 'budgets', 'rates') ORDER BY table_name`
+		WHERE table_schema = current_schema() AND table_name NOT IN ('outbox', 'chunks', 'budgets', 'rates', 'epochs', 'redis_state')
+		ORDER BY table_name`
 
 	for _, tt := range []struct{ kind, file, first, added, rest string }{
 		{

@@ -150,6 +150,7 @@ func TestDegradesWithoutRedisAndRefusesWithoutPostgres(t *testing.T) {
 	// While Postgres is stuck on two reads, the rest are turned away. Those two then succeed.
 	const reads = 6
 	db := connect(t, postgresURL)
+	run(t, db, "UPDATE users SET edge_version = edge_version + 1") // so that the views which the API remembers will not do
 	run(t, db, "BEGIN; LOCK follows")
 	answers := make(chan answer, reads)
 	var clients sync.WaitGroup
